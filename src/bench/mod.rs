@@ -1,0 +1,1 @@
+//! Timing suites and their results.

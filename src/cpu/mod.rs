@@ -1,0 +1,5 @@
+//! Threads and SIMD dispatch.
+
+mod cancel;
+
+pub use cancel::Cancel;

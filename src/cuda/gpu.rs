@@ -1,0 +1,171 @@
+//! One GPU, with its context and a stream.
+
+use std::collections::HashMap;
+use std::ffi::CStr;
+use std::ptr::null_mut;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+
+use super::driver::{self, call};
+use super::launch::{Functions, Launch};
+use super::memory::Staging;
+use crate::error::{Error, Result};
+
+/// The GTX 900 series, as 10 · major + minor.
+const OLDEST_CAPABILITY: u32 = 52;
+
+/// A handle to a GPU. Its work runs in order on one stream, which clones share. Each [`Gpu::open`] makes a new stream.
+#[derive(Clone)]
+pub struct Gpu(pub(super) Arc<Stream>);
+
+pub(super) struct Stream {
+    pub device: Arc<Device>,
+    pub handle: sys::CUstream,
+    pub staging: Mutex<Staging>,
+    /// The launches so far, while [`Gpu::trace`] runs.
+    pub trace: Mutex<Option<Vec<Launch>>>,
+}
+
+/// What all streams of a GPU share. It lives as long as the process, since a context takes 0.2 s to make.
+pub(super) struct Device {
+    pub handle: sys::CUdevice,
+    context: sys::CUcontext,
+    ordinal: usize,
+    name: String,
+    capability: u32,
+    multiprocessors: usize,
+    pub functions: Mutex<Functions>,
+}
+
+// SAFETY: the driver's handles may be used from any thread that has made the context current, as `Gpu::enter` does.
+unsafe impl Send for Stream {}
+// SAFETY: as above, and the driver locks its own state.
+unsafe impl Sync for Stream {}
+// SAFETY: as for `Stream`.
+unsafe impl Send for Device {}
+// SAFETY: as for `Stream`.
+unsafe impl Sync for Device {}
+
+/// The data behind these locks stays valid if a holder panics.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<i32> {
+    let mut value = 0;
+    // SAFETY: the driver has started, and writes one int.
+    unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, device)) }?;
+    Ok(value)
+}
+
+/// Refuses a card that cannot run the kernels.
+fn require_capable(name: &str, capability: u32) -> Result<()> {
+    if capability >= OLDEST_CAPABILITY {
+        return Ok(());
+    }
+    let (major, minor) = (capability / 10, capability % 10);
+    Err(Error::Device(format!("{name} is too old: it has compute capability {major}.{minor}, and 5.2 is needed")))
+}
+
+impl Device {
+    fn open(ordinal: usize) -> Result<Self> {
+        let count = driver::device_count()?;
+        if ordinal >= count {
+            return Err(Error::Device(format!("there is no cuda:{ordinal}; the last GPU is cuda:{}", count - 1)));
+        }
+        let (mut handle, mut name, mut context) = (0, [0u8; 256], null_mut());
+        // SAFETY: the driver has started, and each call writes no more than it is given room for.
+        unsafe {
+            call!(cuDeviceGet(&mut handle, ordinal as i32))?;
+            call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, handle))?;
+        }
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+        let capability = 10 * attribute(handle, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? as u32
+            + attribute(handle, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32;
+        require_capable(&name, capability)?;
+        // Lets one card test the kernels that older cards get.
+        let pretended = std::env::var("FILTERSCOPE_CUDA_ARCH").ok().and_then(|text| text.parse::<u32>().ok());
+        let capability = pretended.map_or(capability, |pretended| pretended.clamp(OLDEST_CAPABILITY, capability));
+        let multiprocessors = attribute(handle, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+        // SAFETY: it writes one handle.
+        unsafe { call!(cuDevicePrimaryCtxRetain(&mut context, handle)) }?;
+        Ok(Self { handle, context, ordinal, name, capability, multiprocessors, functions: Mutex::default() })
+    }
+
+    /// Makes the context current on this thread.
+    pub fn enter(&self) -> Result<()> {
+        driver::healthy()?;
+        // SAFETY: the context is never released.
+        unsafe { call!(cuCtxSetCurrent(self.context)) }
+    }
+}
+
+impl Gpu {
+    /// Opens a GPU, or says why it is unusable.
+    pub fn open(ordinal: usize) -> Result<Self> {
+        static DEVICES: Mutex<Option<HashMap<usize, Arc<Device>>>> = Mutex::new(None);
+        let mut devices = lock(&DEVICES);
+        let devices = devices.get_or_insert_default();
+        let device = match devices.get(&ordinal) {
+            Some(device) => device.clone(),
+            None => Arc::new(Device::open(ordinal)?),
+        };
+        devices.insert(ordinal, device.clone());
+        device.enter()?;
+        let mut handle = null_mut();
+        // SAFETY: the context is current, and it writes one handle.
+        unsafe { call!(cuStreamCreate(&mut handle, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32)) }?;
+        Ok(Self(Arc::new(Stream { device, handle, staging: Mutex::default(), trace: Mutex::default() })))
+    }
+
+    pub fn ordinal(&self) -> usize {
+        self.0.device.ordinal
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.device.name
+    }
+
+    /// The compute capability that kernels are chosen for, as 10 · major + minor.
+    pub fn capability(&self) -> u32 {
+        self.0.device.capability
+    }
+
+    pub fn multiprocessors(&self) -> usize {
+        self.0.device.multiprocessors
+    }
+
+    /// Waits for all work given so far.
+    pub fn synchronize(&self) -> Result<()> {
+        let stream = self.enter()?;
+        // SAFETY: the stream is alive.
+        unsafe { call!(cuStreamSynchronize(stream)) }
+    }
+
+    /// Makes the context current on this thread, and gives the stream. Every driver call comes after this.
+    pub(super) fn enter(&self) -> Result<sys::CUstream> {
+        self.0.device.enter().map(|()| self.0.handle)
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        if self.device.enter().is_ok() {
+            // SAFETY: nothing else holds the stream. Waiting first keeps the staging memory alive for its last copy.
+            _ = unsafe {
+                call!(cuStreamSynchronize(self.handle)).and_then(|()| call!(cuStreamDestroy_v2(self.handle)))
+            };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_old_card_is_refused_by_name() {
+        let message = super::require_capable("GeForce GTX 670", 30).unwrap_err().to_string();
+        assert!(message.contains("GTX 670 is too old") && message.contains("3.0"), "{message}");
+        assert!(super::require_capable("GeForce GTX 970", 52).is_ok());
+    }
+}

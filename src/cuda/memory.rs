@@ -1,0 +1,260 @@
+//! Device memory, pinned host memory, and copies between them.
+
+use std::ops::{Deref, DerefMut};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Gpu;
+use super::driver::call;
+use super::gpu::{Device, lock};
+use super::timer::Event;
+use crate::error::Result;
+
+/// Pageable memory crosses the bus through two pinned halves of this size, one filled while the other is sent.
+const STAGING_BYTES: usize = 8 << 20;
+/// One core copies slower than the bus, so staging is filled by tasks of this size.
+const TASK_BYTES: usize = 512 << 10;
+
+/// An address on the device, as a kernel's pointer argument takes it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub struct Pointer(pub u64);
+
+impl Pointer {
+    pub fn offset(self, bytes: usize) -> Self {
+        Self(self.0 + bytes as u64)
+    }
+}
+
+/// Device memory, aligned to 256 bytes. It starts with arbitrary contents.
+pub struct Buffer {
+    device: Arc<Device>,
+    pointer: Pointer,
+    bytes: usize,
+}
+
+impl Buffer {
+    pub fn pointer(&self) -> Pointer {
+        self.pointer
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: the allocation is this buffer's alone, and the work that may still use it has ended.
+        _ = self.device.enter().and_then(|()| unsafe {
+            call!(cuCtxSynchronize())?;
+            call!(cuMemFree_v2(self.pointer.0))
+        });
+    }
+}
+
+/// Page-locked host memory, which crosses the bus at full speed. It starts as zeros.
+pub struct Pinned {
+    device: Arc<Device>,
+    data: *mut u8,
+    bytes: usize,
+}
+
+// SAFETY: it owns its memory, as a `Vec` does.
+unsafe impl Send for Pinned {}
+// SAFETY: as above.
+unsafe impl Sync for Pinned {}
+
+impl Deref for Pinned {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the allocation has this size and was zeroed, and every copy into it has ended before its call returns.
+        unsafe { std::slice::from_raw_parts(self.data, self.bytes) }
+    }
+}
+
+impl DerefMut for Pinned {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as for `deref`, and the borrow is exclusive.
+        unsafe { std::slice::from_raw_parts_mut(self.data, self.bytes) }
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        // SAFETY: the allocation is this value's alone.
+        _ = self.device.enter().and_then(|()| unsafe { call!(cuMemFreeHost(self.data.cast())) });
+    }
+}
+
+/// Two pinned halves, made on first use, each with the event after its last copy.
+#[derive(Default)]
+pub(super) struct Staging(Vec<(Pinned, Event)>);
+
+impl Staging {
+    fn half(&mut self, gpu: &Gpu, turn: usize) -> Result<&mut (Pinned, Event)> {
+        while self.0.len() <= turn % 2 {
+            self.0.push((gpu.pinned(STAGING_BYTES)?, Event::new(gpu)?));
+        }
+        let half = &mut self.0[turn % 2];
+        half.1.wait()?;
+        Ok(half)
+    }
+}
+
+impl Gpu {
+    pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
+        self.enter()?;
+        let mut address = 0;
+        // SAFETY: the context is current, and it writes one address.
+        unsafe { call!(cuMemAlloc_v2(&mut address, bytes.max(1))) }?;
+        Ok(Buffer { device: self.0.device.clone(), pointer: Pointer(address), bytes })
+    }
+
+    pub fn pinned(&self, bytes: usize) -> Result<Pinned> {
+        self.enter()?;
+        let mut data = null_mut();
+        // SAFETY: the context is current, and the new allocation has room for the zeros.
+        unsafe {
+            call!(cuMemHostAlloc(&mut data, bytes.max(1), 0))?;
+            data.cast::<u8>().write_bytes(0, bytes);
+        }
+        Ok(Pinned { device: self.0.device.clone(), data: data.cast(), bytes })
+    }
+
+    /// The free and the total bytes of the device.
+    pub fn memory(&self) -> Result<(usize, usize)> {
+        self.enter()?;
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the context is current, and it writes two sizes.
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
+        Ok((free, total))
+    }
+
+    /// Queues setting every byte of a range.
+    pub fn fill(&self, to: Pointer, byte: u8, bytes: usize) -> Result<()> {
+        let stream = self.enter()?;
+        // SAFETY: it touches only device memory, whose range the driver checks.
+        unsafe { call!(cuMemsetD8Async(to.0, byte, bytes, stream)) }
+    }
+
+    /// Queues a copy on the device.
+    pub fn copy(&self, to: Pointer, from: Pointer, bytes: usize) -> Result<()> {
+        let stream = self.enter()?;
+        // SAFETY: it touches only device memory, whose range the driver checks.
+        unsafe { call!(cuMemcpyDtoDAsync_v2(to.0, from.0, bytes, stream)) }
+    }
+
+    /// One copy by the driver, waited for. It is the fastest way for [`Pinned`] memory and for small amounts.
+    pub fn upload_direct(&self, to: Pointer, from: &[u8]) -> Result<()> {
+        let stream = self.enter()?;
+        // SAFETY: `from` is borrowed until the copy has ended.
+        unsafe { call!(cuMemcpyHtoDAsync_v2(to.0, from.as_ptr().cast(), from.len(), stream)) }?;
+        self.synchronize()
+    }
+
+    /// The reverse of [`Gpu::upload_direct`].
+    pub fn download_direct(&self, to: &mut [u8], from: Pointer) -> Result<()> {
+        let stream = self.enter()?;
+        // SAFETY: `to` is borrowed until the copy has ended.
+        unsafe { call!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from.0, to.len(), stream)) }?;
+        self.synchronize()
+    }
+
+    /// Sends pageable memory through pinned staging. Later work on the stream sees it.
+    pub fn upload(&self, to: Pointer, from: &[u8]) -> Result<()> {
+        self.upload_rows(to, [from])
+    }
+
+    /// Fetches into pageable memory through pinned staging, after all earlier work.
+    pub fn download(&self, to: &mut [u8], from: Pointer) -> Result<()> {
+        self.download_rows([to], from)
+    }
+
+    /// Sends scattered `rows` to one contiguous range.
+    pub fn upload_rows<'a>(&self, mut to: Pointer, rows: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
+        let mut staging = lock(&self.0.staging);
+        for (turn, batch) in batches(rows.into_iter().flat_map(|row| row.chunks(TASK_BYTES))).enumerate() {
+            let (pinned, sent) = staging.half(self, turn)?;
+            let bytes = batch.iter().map(|piece| piece.len()).sum();
+            beside(batch, pinned).into_par_iter().for_each(|(piece, staged)| staged.copy_from_slice(piece));
+            let stream = self.enter()?;
+            // SAFETY: the half outlives the stream, and is left alone until `sent` has passed.
+            unsafe { call!(cuMemcpyHtoDAsync_v2(to.0, pinned.data.cast(), bytes, stream)) }?;
+            sent.record(self)?;
+            to = to.offset(bytes);
+        }
+        Ok(())
+    }
+
+    /// Fetches one contiguous range into scattered `rows`.
+    pub fn download_rows<'a>(&self, rows: impl IntoIterator<Item = &'a mut [u8]>, mut from: Pointer) -> Result<()> {
+        let mut staging = lock(&self.0.staging);
+        let mut batches = batches(rows.into_iter().flat_map(|row| row.chunks_mut(TASK_BYTES)));
+        let mut under_way: Option<Vec<&mut [u8]>> = None;
+        for turn in 0.. {
+            let next = batches.next();
+            if let Some(batch) = &next {
+                let (pinned, fetched) = staging.half(self, turn)?;
+                let bytes = batch.iter().map(|piece| piece.len()).sum();
+                let stream = self.enter()?;
+                // SAFETY: the half outlives the stream, and is left alone until `fetched` has passed.
+                unsafe { call!(cuMemcpyDtoHAsync_v2(pinned.data.cast(), from.0, bytes, stream)) }?;
+                fetched.record(self)?;
+                from = from.offset(bytes);
+            }
+            if let Some(batch) = std::mem::replace(&mut under_way, next) {
+                let (pinned, _) = staging.half(self, turn - 1)?;
+                beside(batch, pinned).into_par_iter().for_each(|(piece, staged)| piece.copy_from_slice(staged));
+            }
+            if under_way.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Groups pieces so that each group fits one half of the staging.
+fn batches<T: AsRef<[u8]>>(pieces: impl Iterator<Item = T>) -> impl Iterator<Item = Vec<T>> {
+    let mut pieces = pieces.peekable();
+    std::iter::from_fn(move || {
+        let (mut batch, mut room) = (Vec::new(), STAGING_BYTES);
+        while let Some(piece) = pieces.next_if(|piece| piece.as_ref().len() <= room) {
+            room -= piece.as_ref().len();
+            batch.push(piece);
+        }
+        (!batch.is_empty()).then_some(batch)
+    })
+}
+
+/// Pairs each piece with its place in the staging.
+fn beside<T: AsRef<[u8]>>(batch: Vec<T>, mut staging: &mut [u8]) -> Vec<(T, &mut [u8])> {
+    let place = |piece: T| {
+        let (here, rest) = std::mem::take(&mut staging).split_at_mut(piece.as_ref().len());
+        staging = rest;
+        (piece, here)
+    };
+    batch.into_iter().map(place).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn gpu_staged_copies_keep_every_byte() {
+        let gpu = Gpu::open(0).unwrap();
+        let mut sent = vec![0; 2 * STAGING_BYTES + 12_345];
+        fastrand::Rng::with_seed(1).fill(&mut sent);
+        let buffer = gpu.allocate(sent.len()).unwrap();
+        gpu.upload_rows(buffer.pointer(), sent.chunks(70_001)).unwrap();
+        let mut fetched = vec![0; sent.len()];
+        gpu.download(&mut fetched, buffer.pointer()).unwrap();
+        assert!(sent == fetched);
+    }
+}

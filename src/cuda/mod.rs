@@ -1,0 +1,15 @@
+//! The CUDA driver: devices, memory, kernels and event timers. It is loaded at run time, so nothing here needs a toolkit.
+#![allow(unsafe_code)]
+
+mod driver;
+mod gpu;
+mod launch;
+mod memory;
+mod timer;
+
+pub use driver::device_count;
+pub use gpu::Gpu;
+pub(crate) use launch::module;
+pub use launch::{Argument, Grid, Kernel, Launch, MAX_SHARED_BYTES, Module};
+pub use memory::{Buffer, Pinned, Pointer};
+pub use timer::Timer;

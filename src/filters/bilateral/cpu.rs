@@ -1,0 +1,5 @@
+use crate::filters::{CpuPass, Settings};
+
+pub fn passes(_settings: &Settings) -> Vec<CpuPass> {
+    todo!()
+}

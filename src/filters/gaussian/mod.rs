@@ -1,0 +1,47 @@
+//! Taps exp(−k²/2σ²) for |k| ≤ floor(4σ + 0.5), normalised, along each axis.
+
+pub(super) mod cpu;
+pub(super) mod cuda;
+
+#[cfg(test)]
+use super::reference::{Plane, separable};
+use super::{Parameter, PlaneFilter, Settings, Spec, Work};
+
+pub const GAUSSIAN: Spec = Spec {
+    name: "gaussian",
+    label: "Gaussian",
+    help: "Blurs evenly in all directions",
+    key: Some('2'),
+    parameters: &[Parameter::physical_length("sigma", 128.0, "2").main().help("The width of the blur")],
+    presets: &[],
+    work: Work::Planes(PlaneFilter {
+        always_slicewise: false,
+        cost,
+        cpu: cpu::passes,
+        cuda: cuda::passes,
+        #[cfg(test)]
+        reference,
+    }),
+};
+
+pub(super) fn radius(sigma: f64) -> usize {
+    (4.0 * sigma + 0.5) as usize
+}
+
+/// The taps for k = 0 ..= radius. Those for −k are the same.
+pub(super) fn half_taps(sigma: f64) -> Vec<f32> {
+    let tap = |k: usize| if k == 0 { 1.0 } else { (-0.5 * (k as f64 / sigma).powi(2)).exp() };
+    let total = 2.0 * (0..=radius(sigma)).map(tap).sum::<f64>() - 1.0;
+    (0..=radius(sigma)).map(|k| (tap(k) / total) as f32).collect()
+}
+
+pub(super) fn cost(settings: &Settings) -> f64 {
+    (settings.length("sigma").iter().map(|&sigma| 2 * radius(sigma) + 4).sum::<usize>() * settings.components) as f64
+}
+
+#[cfg(test)]
+pub(super) fn reference(settings: &Settings, input: &Plane) -> Plane {
+    let sigma = settings.length("sigma");
+    let radius = sigma.map(|sigma| (4.0 * sigma + 0.5).floor() as usize);
+    separable(input, radius, |axis, k| (-k * k / (2.0 * sigma[axis] * sigma[axis])).exp())
+}

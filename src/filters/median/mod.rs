@@ -1,0 +1,41 @@
+//! Each channel's median over a window.
+
+mod cpu;
+mod cuda;
+
+#[cfg(test)]
+use super::reference::{Plane, window};
+use super::{Parameter, PlaneFilter, Settings, Spec, Work, taps};
+
+pub const MEDIAN: Spec = Spec {
+    name: "median",
+    label: "Median",
+    help: "Removes specks and hot pixels, and keeps edges",
+    key: Some('7'),
+    parameters: &[Parameter::radius("radius", 15, "1").in_3d(3, "1").main().help("How far each pixel looks")],
+    presets: &[],
+    work: Work::Planes(PlaneFilter {
+        always_slicewise: false,
+        cost,
+        cpu: cpu::passes,
+        cuda: cuda::passes,
+        #[cfg(test)]
+        reference,
+    }),
+};
+
+fn cost(settings: &Settings) -> f64 {
+    let taps = taps(settings.radius("radius"));
+    taps * taps.log2().max(1.0) * settings.components as f64
+}
+
+#[cfg(test)]
+fn reference(settings: &Settings, input: &Plane) -> Plane {
+    input.map(|p| {
+        std::array::from_fn(|c| {
+            let mut values: Vec<f64> = window(settings.radius("radius")).map(|o| input.at(p, o)[c]).collect();
+            values.sort_by(f64::total_cmp);
+            values[values.len() / 2]
+        })
+    })
+}

@@ -1,0 +1,59 @@
+//! Non-local means: a mean weighted by w = exp(−max(D − 2·noise², 0)/h²), where D is the mean squared difference between
+//! two patches. With `rician` the weights average I², and the result is sqrt(max(mean − 2·noise², 0)), in real units.
+
+mod cpu;
+mod cuda;
+
+#[cfg(test)]
+use super::reference::{Plane, weighted_mean, window};
+use super::{Parameter, PlaneFilter, Settings, Spec, Work, taps};
+
+pub const NLM: Spec = Spec {
+    name: "nlm",
+    label: "Non-local means",
+    help: "Averages pixels whose surroundings look alike; the best at keeping detail",
+    key: Some('4'),
+    parameters: &[
+        Parameter::intensity("h", "auto")
+            .main()
+            .automatic(|_, noise| 0.8 * noise.sigma)
+            .help("The strength: patches that differ by more than this hardly count"),
+        Parameter::intensity("noise", "auto").help("The noise's standard deviation, which is no sign of a difference"),
+        Parameter::radius("search", 15, "5").in_3d(7, "5").help("How far to look for similar patches"),
+        Parameter::radius("patch", 5, "2").in_3d(2, "1").help("The radius of the patches that are compared"),
+        Parameter::switch("rician").help("Removes the bias of noise in MRI magnitudes"),
+    ],
+    presets: &[],
+    work: Work::Planes(PlaneFilter {
+        always_slicewise: false,
+        cost,
+        cpu: cpu::passes,
+        cuda: cuda::passes,
+        #[cfg(test)]
+        reference,
+    }),
+};
+
+fn halo(settings: &Settings) -> [usize; 3] {
+    std::array::from_fn(|axis| settings.radius("search")[axis] + settings.radius("patch")[axis])
+}
+
+fn cost(settings: &Settings) -> f64 {
+    taps(settings.radius("search")) * (16 + 3 * settings.components) as f64
+}
+
+#[cfg(test)]
+fn reference(settings: &Settings, input: &Plane) -> Plane {
+    let (h, bias, patch) = (settings.number("h"), 2.0 * settings.number("noise").powi(2), settings.radius("patch"));
+    let rician = settings.switch("rician");
+    input.map(|p| {
+        let mean = weighted_mean(window(settings.radius("search")).map(|o| {
+            let distance = input.patch_distance(p, o, patch, settings.components);
+            let value = input.at(p, o).map(|value| if rician { (value - settings.zero).powi(2) } else { value });
+            ((-(distance - bias).max(0.0) / (h * h)).exp(), value)
+        }));
+        mean.map(
+            |mean| if rician { settings.zero + settings.slope.signum() * (mean - bias).max(0.0).sqrt() } else { mean },
+        )
+    })
+}

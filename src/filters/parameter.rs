@@ -1,0 +1,263 @@
+//! A filter's parameters, and their values as people type them.
+
+use std::fmt::{self, Display};
+
+use super::Settings;
+use crate::error::{Error, Result};
+use crate::raster::Noise;
+
+/// One setting of a filter.
+#[derive(Debug, Clone, Copy)]
+pub struct Parameter {
+    pub name: &'static str,
+    pub help: &'static str,
+    pub kind: Kind,
+    /// Moved by `[` and `]`. A main intensity is the filter's strength, and a strength of 0 returns the input.
+    pub main: bool,
+    /// In 2D and in 3D, as typed.
+    defaults: [&'static str; 2],
+    /// Where the kind is numeric.
+    min: f64,
+    /// In 2D and in 3D.
+    maxima: [f64; 2],
+    /// What `auto` stands for, in the units of the noise given. The settings hold all but the intensities.
+    pub(super) automatic: Option<fn(&Settings, Noise) -> f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// A whole number.
+    Count,
+    Number,
+    /// A whole number of samples, or one for each axis.
+    Radius,
+    /// A number of samples, or one for each axis. A `physical` one may be in mm or um.
+    Length {
+        physical: bool,
+    },
+    Intensity,
+    Switch,
+    Choice(&'static [&'static str]),
+    /// Channel numbers, or `all`.
+    Channels,
+    /// `LOW-HIGH`, or `all`.
+    Span,
+    Path,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Number(f64),
+    Axes([f64; 3], LengthUnit),
+    Intensity(Intensity),
+    Switch(bool),
+    /// A choice or a path.
+    Text(String),
+    Channels(Vec<usize>),
+    Span([f64; 2]),
+    /// Every channel, or no limit to a span.
+    All,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LengthUnit {
+    Samples,
+    Millimetres,
+    Micrometres,
+}
+
+/// A difference between samples. All but `Real` carry over to other files.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Intensity {
+    Real(f64),
+    /// Of the range.
+    Percent(f64),
+    /// Multiples of the estimated noise.
+    Noise(f64),
+    Auto,
+}
+
+impl Parameter {
+    const fn new(name: &'static str, kind: Kind, min: f64, max: f64, default: &'static str) -> Self {
+        Self { name, help: "", kind, main: false, defaults: [default; 2], min, maxima: [max; 2], automatic: None }
+    }
+
+    pub const fn count(name: &'static str, min: u32, max: u32, default: &'static str) -> Self {
+        Self::new(name, Kind::Count, min as f64, max as f64, default)
+    }
+
+    pub const fn number(name: &'static str, min: f64, max: f64, default: &'static str) -> Self {
+        Self::new(name, Kind::Number, min, max, default)
+    }
+
+    pub const fn radius(name: &'static str, max: u32, default: &'static str) -> Self {
+        Self::new(name, Kind::Radius, 0.0, max as f64, default)
+    }
+
+    pub const fn length(name: &'static str, max: f64, default: &'static str) -> Self {
+        Self::new(name, Kind::Length { physical: false }, 0.0, max, default)
+    }
+
+    pub const fn physical_length(name: &'static str, max: f64, default: &'static str) -> Self {
+        Self::new(name, Kind::Length { physical: true }, 0.0, max, default)
+    }
+
+    pub const fn intensity(name: &'static str, default: &'static str) -> Self {
+        Self::new(name, Kind::Intensity, 0.0, f64::INFINITY, default)
+    }
+
+    pub const fn switch(name: &'static str) -> Self {
+        Self::new(name, Kind::Switch, 0.0, 0.0, "false")
+    }
+
+    /// The first choice is the default.
+    pub const fn choice(name: &'static str, choices: &'static [&'static str]) -> Self {
+        Self::new(name, Kind::Choice(choices), 0.0, 0.0, choices[0])
+    }
+
+    pub const fn channels(name: &'static str) -> Self {
+        Self::new(name, Kind::Channels, 0.0, 0.0, "all")
+    }
+
+    pub const fn span(name: &'static str) -> Self {
+        Self::new(name, Kind::Span, 0.0, 0.0, "all")
+    }
+
+    pub const fn path(name: &'static str) -> Self {
+        Self::new(name, Kind::Path, 0.0, 0.0, "")
+    }
+
+    pub const fn help(self, help: &'static str) -> Self {
+        Self { help, ..self }
+    }
+
+    pub const fn main(self) -> Self {
+        Self { main: true, ..self }
+    }
+
+    /// The limit and the default when filtering in 3D.
+    pub const fn in_3d(self, max: u32, default: &'static str) -> Self {
+        Self { maxima: [self.maxima[0], max as f64], defaults: [self.defaults[0], default], ..self }
+    }
+
+    /// Without this, an intensity's `auto` is the estimated noise itself.
+    pub const fn automatic(self, automatic: fn(&Settings, Noise) -> f64) -> Self {
+        Self { automatic: Some(automatic), ..self }
+    }
+
+    pub fn default(&self, in_3d: bool) -> Value {
+        self.read(self.defaults[usize::from(in_3d)]).expect("a parameter's default is of its own kind")
+    }
+
+    /// The least and the greatest value, where the kind is numeric. An intensity's greatest is infinite.
+    pub fn limits(&self, in_3d: bool) -> Option<[f64; 2]> {
+        let max = self.maxima[usize::from(in_3d)];
+        (self.min < max).then_some([self.min, max])
+    }
+
+    /// Reads a typed value, and holds it to the limits that apply to any input.
+    pub fn parse(&self, text: &str) -> Result<Value> {
+        let text = text.trim();
+        let refuse = || Error::Usage(format!("{}={text}: expected {}", self.name, self.expectation()));
+        let value = self.read(text).ok_or_else(|| match self.kind {
+            Kind::Choice(choices) => Error::unknown(self.name, text, choices.iter().copied()),
+            _ => refuse(),
+        })?;
+        let fits = |number: &f64| (self.min..=self.maxima[0]).contains(number);
+        let valid = match &value {
+            Value::Number(number) => fits(number),
+            Value::Axes(axes, LengthUnit::Samples) => axes.iter().all(fits),
+            _ => true,
+        };
+        if valid { Ok(value) } else { Err(refuse()) }
+    }
+
+    fn read(&self, text: &str) -> Option<Value> {
+        let lower = text.to_lowercase();
+        let number = |text: &str| text.trim().parse::<f64>().ok().filter(|n| n.is_finite() && *n >= 0.0).map(f64::abs);
+        let whole = |text: &str| number(text).filter(|n| n.fract() == 0.0);
+        let axes = |text: &str, each: &dyn Fn(&str) -> Option<f64>| match *text.split(['x', '×']).collect::<Vec<_>>() {
+            [all] => Some([each(all)?; 3]),
+            [x, y] => Some([each(x)?, each(y)?, 0.0]),
+            [x, y, z] => Some([each(x)?, each(y)?, each(z)?]),
+            _ => None,
+        };
+        Some(match self.kind {
+            Kind::Count => Value::Number(whole(text)?),
+            Kind::Number => Value::Number(number(text)?),
+            Kind::Radius => Value::Axes(axes(&lower, &whole)?, LengthUnit::Samples),
+            Kind::Length { physical } => {
+                let units =
+                    [("mm", LengthUnit::Millimetres), ("um", LengthUnit::Micrometres), ("µm", LengthUnit::Micrometres)];
+                let suffixed = units.into_iter().find_map(|(suffix, unit)| Some((lower.strip_suffix(suffix)?, unit)));
+                let (numbers, unit) = suffixed.filter(|_| physical).unwrap_or((&lower, LengthUnit::Samples));
+                Value::Axes(axes(numbers, &number)?, unit)
+            }
+            Kind::Intensity => Value::Intensity(match (lower.strip_suffix('%'), lower.strip_suffix('n')) {
+                _ if lower == "auto" => Intensity::Auto,
+                (Some(percent), _) => Intensity::Percent(number(percent)?),
+                (_, Some(multiple)) => Intensity::Noise(number(multiple)?),
+                _ => Intensity::Real(number(text)?),
+            }),
+            Kind::Switch => Value::Switch(match lower.as_str() {
+                "true" | "yes" | "on" | "1" => true,
+                "false" | "no" | "off" | "0" => false,
+                _ => return None,
+            }),
+            Kind::Choice(choices) => Value::Text(choices.contains(&lower.as_str()).then_some(lower)?),
+            Kind::Channels | Kind::Span if lower == "all" => Value::All,
+            Kind::Channels => {
+                Value::Channels(text.split('+').map(|part| Some(whole(part)? as usize)).collect::<Option<_>>()?)
+            }
+            Kind::Span => {
+                let (low, high) = text.split_once('-')?;
+                Value::Span(Some([number(low)?, number(high)?]).filter(|[low, high]| low <= high)?)
+            }
+            Kind::Path => Value::Text(text.into()),
+        })
+    }
+
+    fn expectation(&self) -> String {
+        let range = format!("from {} to {}", self.min, self.maxima[0]);
+        match self.kind {
+            Kind::Count => format!("a whole number {range}"),
+            Kind::Number => format!("a number {range}"),
+            Kind::Radius => format!("a whole number {range}, or one for each axis as in 2x2x1"),
+            Kind::Length { physical: false } => format!("a number {range}, or one for each axis as in 2x2x1"),
+            Kind::Length { physical: true } => {
+                format!("a number {range}, one for each axis as in 2x2x1, or a length as in 1.5mm")
+            }
+            Kind::Intensity => {
+                "real units (12), a share of the range (5%), a multiple of the noise (0.8n) or auto".into()
+            }
+            Kind::Switch => "true or false".into(),
+            Kind::Choice(choices) => choices.join(" or "),
+            Kind::Channels => "channel numbers as in 0+2, or all".into(),
+            Kind::Span => "LOW-HIGH as in 500-590, or all".into(),
+            Kind::Path => "a file".into(),
+        }
+    }
+}
+
+/// The text that [`Parameter::parse`] reads back.
+impl Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) | Self::Intensity(Intensity::Real(number)) => write!(out, "{number}"),
+            Self::Axes([x, y, z], unit) => {
+                let unit = ["", "mm", "um"][*unit as usize];
+                if x == y && y == z { write!(out, "{x}{unit}") } else { write!(out, "{x}x{y}x{z}{unit}") }
+            }
+            Self::Intensity(Intensity::Percent(percent)) => write!(out, "{percent}%"),
+            Self::Intensity(Intensity::Noise(multiple)) => write!(out, "{multiple}n"),
+            Self::Intensity(Intensity::Auto) => write!(out, "auto"),
+            Self::Switch(on) => write!(out, "{on}"),
+            Self::Text(text) => write!(out, "{text}"),
+            Self::Channels(channels) => {
+                write!(out, "{}", channels.iter().map(usize::to_string).collect::<Vec<_>>().join("+"))
+            }
+            Self::Span([low, high]) => write!(out, "{low}-{high}"),
+            Self::All => write!(out, "all"),
+        }
+    }
+}

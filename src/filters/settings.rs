@@ -1,0 +1,200 @@
+//! A step's values as plain numbers for one group of channels of one file.
+
+use super::{Intensity, Kind, LengthUnit, Load, Parameter, Step, Value};
+use crate::error::{Error, Result};
+use crate::raster::{Header, Raster, SampleType};
+
+/// A strength is kept within these working units, so that its square and the inverse of that stay finite in f32.
+const STRENGTHS: [f64; 2] = [1e-12, 1e15];
+
+/// What a plane filter needs to make its passes.
+///
+/// Filters compute in *working units*: `(stored − offset) · gain`, which the loader and storer take care of. Lengths
+/// are in samples, and are 0 along z unless the step runs in 3D.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Settings {
+    /// 1, or 3 for colour.
+    pub components: usize,
+    /// The type that the step's first pass reads. An integer type has a gain of 1 and a whole offset, which is 0 for u8.
+    pub source_type: SampleType,
+    /// How the step's input becomes working units.
+    pub load: Load,
+    /// The working value that is 0 in real units.
+    pub zero: f64,
+    /// Real units per working unit. It may be negative.
+    pub slope: f64,
+    /// The working values at the two ends of the range, ascending.
+    pub limits: [f64; 2],
+    values: Vec<(&'static Parameter, Value)>,
+}
+
+impl PartialEq for Parameter {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Settings {
+    /// `header` describes the step's input. `file` is the whole input file, from which relative intensities become
+    /// numbers; it is `None` where the step's input is not made of that file's channels.
+    pub fn resolve(step: &Step, header: &Header, file: Option<&Raster>, group: usize) -> Result<Self> {
+        let refuse = |cause: String| Error::Usage(format!("{}: {cause}", step.spec.name));
+        let in_3d = step.is_3d(header);
+        let mut settings = Self::working_units(header, file, group);
+        let (intensities, others): (Vec<_>, Vec<_>) =
+            step.spec.all_parameters().partition(|p| p.kind == Kind::Intensity);
+        for parameter in others {
+            let value = match step.value(parameter, in_3d) {
+                Value::Axes(axes, unit) => in_samples(parameter, axes, unit, header, in_3d).map_err(refuse)?,
+                value => value,
+            };
+            settings.values.push((parameter, value));
+        }
+        settings.check_limits().map_err(refuse)?;
+        let without_intensities = settings.clone();
+        for parameter in intensities {
+            let value = step.value(parameter, in_3d);
+            let Value::Intensity(intensity) = value else { unreachable!("an intensity parameter holds an intensity") };
+            let stored = match (intensity, file) {
+                (Intensity::Real(real), _) => real / header.scale.slope.abs(),
+                (Intensity::Percent(percent), Some(file)) => percent / 100.0 * file.range(group),
+                (Intensity::Noise(multiple), Some(file)) => multiple * file.noise(group).sigma,
+                (Intensity::Auto, Some(file)) => {
+                    let noise = file.noise(group);
+                    parameter.automatic.map_or(noise.sigma, |automatic| automatic(&without_intensities, noise))
+                }
+                (_, None) => {
+                    let name = parameter.name;
+                    return Err(refuse(format!(
+                        "{name}={value} is measured on a whole file, which is not at hand after unmix or in a stream; give {name} in real units"
+                    )));
+                }
+            };
+            let working = stored * f64::from(settings.load.gain);
+            let working = if working > 0.0 { working.clamp(STRENGTHS[0], STRENGTHS[1]) } else { 0.0 };
+            settings.values.push((parameter, Value::Number(working)));
+        }
+        Ok(settings)
+    }
+
+    /// The offset is the value in range that is nearest to 0: it keeps f32 precise far from zero, and leaves data that
+    /// holds 0 as it is. The gain is a power of two that keeps the squares of very large or small floats in range.
+    fn working_units(header: &Header, file: Option<&Raster>, group: usize) -> Self {
+        let stored_type = file.map_or(header.sample_type, |file| file.header().sample_type);
+        let [low, high] = match file {
+            Some(file) if stored_type != SampleType::U8 => {
+                let summary = file.statistics().groups[group];
+                [summary.min, summary.max]
+            }
+            _ => stored_type.full_scale(),
+        };
+        let offset = 0f64.clamp(low, high);
+        let span = high - low;
+        let tame = span == 0.0 || (1e-3..1e6).contains(&span);
+        let gain = if tame { 1.0 } else { (8.0 - span.log2().round()).clamp(-120.0, 120.0).exp2() };
+        let working = |stored: f64| (stored - offset) * gain;
+        Self {
+            components: header.components(),
+            source_type: header.sample_type,
+            load: Load { offset: offset as f32, gain: gain as f32, fill: Load::fill_for(header, file) },
+            zero: working(header.scale.stored(0.0)),
+            slope: header.scale.slope / gain,
+            limits: [working(low), working(high)],
+            values: Vec::new(),
+        }
+    }
+
+    fn check_limits(&self) -> Result<(), String> {
+        let in_3d = self.in_3d();
+        for (parameter, value) in &self.values {
+            if let (Value::Axes(axes, _), Some([_, max])) = (value, parameter.limits(in_3d))
+                && let Some(largest) = axes.iter().find(|&&length| length > max)
+            {
+                let in_3d_only = parameter.limits(false) != parameter.limits(in_3d);
+                let advice = if in_3d_only { " in 3D; lower it, or set slicewise=true" } else { "" };
+                return Err(format!("{} is {largest} samples, over the limit of {max}{advice}", parameter.name));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether any radius reaches along z.
+    pub fn in_3d(&self) -> bool {
+        let reaches = |value: &Value| matches!(value, Value::Axes([.., z], _) if *z > 0.0);
+        self.values.iter().any(|(parameter, value)| parameter.kind == Kind::Radius && reaches(value))
+    }
+
+    /// Whether the step changes a group of channels at all.
+    pub fn acts_on(&self, group: usize) -> bool {
+        let no_strength = |(parameter, value): &(&Parameter, Value)| {
+            parameter.main && parameter.kind == Kind::Intensity && *value == Value::Number(0.0)
+        };
+        let chosen = !matches!(self.value("channels"), Value::Channels(channels) if !channels.contains(&group));
+        chosen && self.number("mix") > 0.0 && !self.values.iter().any(no_strength)
+    }
+
+    /// Each parameter's value as a user would type it, with intensities in real units and lengths in samples.
+    pub fn in_real_units(&self) -> impl Iterator<Item = (&'static Parameter, Value)> {
+        self.values.iter().map(|(parameter, value)| match (parameter.kind, value) {
+            (Kind::Intensity, Value::Number(working)) => {
+                (*parameter, Value::Intensity(Intensity::Real(working * self.slope.abs())))
+            }
+            _ => (*parameter, value.clone()),
+        })
+    }
+
+    pub fn value(&self, name: &str) -> &Value {
+        let found = self.values.iter().find(|(parameter, _)| parameter.name == name);
+        &found.unwrap_or_else(|| panic!("the filter declares no parameter '{name}'")).1
+    }
+
+    /// A count, a number, or an intensity in working units.
+    pub fn number(&self, name: &str) -> f64 {
+        let Value::Number(number) = self.value(name) else { panic!("'{name}' is not a number") };
+        *number
+    }
+
+    pub fn count(&self, name: &str) -> usize {
+        self.number(name) as usize
+    }
+
+    pub fn length(&self, name: &str) -> [f64; 3] {
+        let Value::Axes(axes, _) = self.value(name) else { panic!("'{name}' is not a length") };
+        *axes
+    }
+
+    pub fn radius(&self, name: &str) -> [usize; 3] {
+        self.length(name).map(|length| length as usize)
+    }
+
+    pub fn switch(&self, name: &str) -> bool {
+        *self.value(name) == Value::Switch(true)
+    }
+
+    /// Whether a choice is set to `choice`.
+    pub fn is(&self, name: &str, choice: &str) -> bool {
+        matches!(self.value(name), Value::Text(text) if text == choice)
+    }
+}
+
+fn in_samples(
+    parameter: &Parameter,
+    axes: [f64; 3],
+    unit: LengthUnit,
+    header: &Header,
+    in_3d: bool,
+) -> Result<Value, String> {
+    let step = match (unit, header.geometry.spacing_mm) {
+        (LengthUnit::Samples, _) => [1.0; 3],
+        (LengthUnit::Millimetres, Some(spacing)) => spacing,
+        (LengthUnit::Micrometres, Some(spacing)) => spacing.map(|mm| mm * 1000.0),
+        (_, None) => {
+            let (name, value) = (parameter.name, Value::Axes(axes, unit));
+            return Err(format!(
+                "{name}={value} needs the size of a sample, which the file does not give; pass --spacing"
+            ));
+        }
+    };
+    let z = if in_3d { axes[2] / step[2] } else { 0.0 };
+    Ok(Value::Axes([axes[0] / step[0], axes[1] / step[1], z], LengthUnit::Samples))
+}

@@ -1,0 +1,162 @@
+//! A filter with the values that the user chose.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use super::{FILTERS, Kind, Parameter, Spec, Value, Work};
+use crate::error::{Error, Result};
+use crate::raster::Header;
+
+/// One step of a recipe, written `NAME[:KEY=VALUE,...]`. It holds only what was set, since a default may depend on the input.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Step {
+    pub spec: &'static Spec,
+    /// A step that is off stays in its recipe and does nothing.
+    pub enabled: bool,
+    values: BTreeMap<&'static str, Value>,
+}
+
+impl Step {
+    pub fn new(spec: &'static Spec) -> Self {
+        Self { spec, enabled: true, values: BTreeMap::new() }
+    }
+
+    /// A filter or a preset.
+    pub fn named(name: &str) -> Result<Self> {
+        let names = |spec: &'static Spec| std::iter::once((spec.name, "")).chain(spec.presets.iter().copied());
+        let all = || FILTERS.iter().flat_map(|&spec| names(spec).map(move |(name, settings)| (name, spec, settings)));
+        let (_, spec, settings) = all()
+            .find(|(known, ..)| known.eq_ignore_ascii_case(name.trim()))
+            .ok_or_else(|| Error::unknown("filter", name, all().map(|(known, ..)| known)))?;
+        Self::new(spec).with(settings)
+    }
+
+    /// Sets each `KEY=VALUE` of a list.
+    pub fn with(mut self, list: &str) -> Result<Self> {
+        let mut pairs: Vec<(&str, String)> = Vec::new();
+        for part in list.split(',').filter(|part| !part.trim().is_empty()) {
+            let is_path = |key: &str| self.spec.parameter(key.trim()).is_some_and(|known| known.kind == Kind::Path);
+            let pair = part.split_once('=');
+            let repeated = pair.is_some_and(|(key, _)| pairs.iter().any(|(earlier, _)| earlier.trim() == key.trim()));
+            match (pair, pairs.last_mut()) {
+                (Some((key, _)), _) if repeated => {
+                    return Err(Error::Usage(format!("{}: {} is given twice", self.spec.name, key.trim())));
+                }
+                (Some((key, text)), _) => pairs.push((key, text.into())),
+                // A file's name may hold commas.
+                (None, Some((key, text))) if is_path(key) => *text = format!("{text},{part}"),
+                (None, _) => {
+                    return Err(Error::Usage(format!("{}: expected KEY=VALUE, found '{part}'", self.spec.name)));
+                }
+            }
+        }
+        pairs.iter().try_for_each(|(key, text)| self.set_text(key, text))?;
+        Ok(self)
+    }
+
+    pub fn set_text(&mut self, key: &str, text: &str) -> Result<()> {
+        let name = self.spec.name;
+        let parameter = self.spec.parameter(&key.trim().to_lowercase()).ok_or_else(|| {
+            Error::unknown(&format!("{name} parameter"), key, self.spec.all_parameters().map(|known| known.name))
+        })?;
+        let value = parameter.parse(text).map_err(|error| Error::Usage(format!("{name}: {error}")))?;
+        self.set(parameter, value);
+        Ok(())
+    }
+
+    /// The value must be of the parameter's kind.
+    pub fn set(&mut self, parameter: &Parameter, value: Value) {
+        self.values.insert(parameter.name, value);
+    }
+
+    /// Back to the default.
+    pub fn reset(&mut self, parameter: &Parameter) {
+        self.values.remove(parameter.name);
+    }
+
+    /// What was set, in the order of the filter's parameters.
+    pub fn chosen(&self) -> impl Iterator<Item = (&'static Parameter, &Value)> {
+        self.spec.all_parameters().filter_map(|parameter| Some((parameter, self.values.get(parameter.name)?)))
+    }
+
+    /// What was set, or else the default.
+    pub fn value(&self, parameter: &Parameter, in_3d: bool) -> Value {
+        self.values.get(parameter.name).cloned().unwrap_or_else(|| parameter.default(in_3d))
+    }
+
+    /// Whether the step may look across the slices of such an input.
+    pub fn is_3d(&self, header: &Header) -> bool {
+        matches!(&self.spec.work, Work::Planes(filter) if !filter.always_slicewise)
+            && header.is_volume()
+            && self.values.get("slicewise") != Some(&Value::Switch(true))
+    }
+}
+
+impl FromStr for Step {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, list) = text.split_once(':').unwrap_or((text, ""));
+        Self::named(name)?.with(list)
+    }
+}
+
+impl Display for Step {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.spec.name)?;
+        for (index, (parameter, value)) in self.chosen().enumerate() {
+            write!(out, "{}{}={value}", if index == 0 { ':' } else { ',' }, parameter.name)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_reads_back_from_its_own_text() {
+        for text in
+            ["box", "gaussian:sigma=1x1x2.5mm", "nlm:h=0.8n,noise=3%,search=5x5x1,rician=true,mix=0.5,channels=0+2"]
+        {
+            assert_eq!(text.parse::<Step>().unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn a_preset_takes_further_settings() {
+        let step: Step = "cartoon:passes=2".parse().unwrap();
+        assert_eq!(step.to_string(), "bilateral:radius=5,sigma-space=4,sigma-range=12%,passes=2");
+    }
+
+    #[test]
+    fn mistakes_name_the_cause() {
+        for (text, expected) in [
+            ("bilaterl", "did you mean 'bilateral'"),
+            ("box:raduis=3", "did you mean 'radius'"),
+            ("box:radius=257", "from 0 to 256"),
+            ("box:radius=1.5", "a whole number"),
+            ("box:radius=1,radius=2", "given twice"),
+            ("box:4", "KEY=VALUE"),
+            ("gaussian:sigma=nan", "expected a number"),
+            ("nlm:h=-1", "real units"),
+            ("knn:show=edge", "did you mean 'edges'"),
+        ] {
+            let message = text.parse::<Step>().unwrap_err().to_string();
+            assert!(message.contains(expected), "{text}: {message}");
+        }
+    }
+
+    #[test]
+    fn every_default_is_within_its_limits() {
+        for parameter in FILTERS.iter().flat_map(|spec| spec.all_parameters()) {
+            for in_3d in [false, true] {
+                let default = parameter.default(in_3d);
+                assert_eq!(parameter.parse(&default.to_string()).unwrap(), default);
+                assert!(!parameter.help.is_empty(), "{}", parameter.name);
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a file says about its samples, beyond shape and geometry.
+
+/// Hints for display, and what a writer needs to save without loss.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Metadata {
+    /// The name of the format it was read from.
+    pub format: &'static str,
+    /// A photograph, shown at its type's full range (0..1 for floats). Other data gets a window.
+    pub photo: bool,
+    /// The samples are linear light, to be shown through the sRGB curve.
+    pub linear: bool,
+    /// Low values are shown white (MONOCHROME1, WhiteIsZero).
+    pub inverted: bool,
+    /// The subject's right is shown on the left by default.
+    pub radiological: bool,
+    /// The window that the file suggests, in real units.
+    pub window: Option<[f64; 2]>,
+    /// The unit of real values, such as `HU`.
+    pub unit: Option<String>,
+    /// The unit in which the file gives lengths, as its symbol and its size in millimetres.
+    pub length_unit: Option<(&'static str, f64)>,
+    /// Empty, or one for each channel.
+    pub channel_names: Vec<String>,
+    /// Empty, or one for each channel.
+    pub channel_colors: Vec<[u8; 3]>,
+    /// Empty, or one for each channel, in the channels' order.
+    pub wavelengths_nm: Vec<f64>,
+    pub icc_profile: Option<Vec<u8>>,
+    pub exif: Option<Vec<u8>>,
+    /// What the user should be told about the reading: lost digits, uneven gaps.
+    pub notices: Vec<String>,
+}
+
+impl Metadata {
+    /// What still holds when a step replaces the channels by new ones with these names.
+    pub fn for_new_channels(&self, channel_names: Vec<String>) -> Self {
+        Self {
+            format: self.format,
+            radiological: self.radiological,
+            length_unit: self.length_unit,
+            channel_names,
+            ..Self::default()
+        }
+    }
+}

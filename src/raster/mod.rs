@@ -1,0 +1,92 @@
+//! Samples on five axes (x, y, z, channel, frame), with their type, units and geometry.
+
+mod header;
+mod metadata;
+mod noise;
+mod region;
+mod samples;
+mod statistics;
+
+use std::sync::OnceLock;
+
+pub use header::{Geometry, Header, Scale};
+pub use metadata::Metadata;
+pub use noise::Noise;
+pub use region::Region;
+pub(crate) use samples::with_samples;
+pub use samples::{Sample, SampleType, Samples};
+pub use statistics::{Statistics, Summary};
+
+/// A picture, a volume, a series or a spectral cube. [`Header`] describes how the samples are laid out.
+#[derive(Debug, Clone)]
+pub struct Raster {
+    header: Header,
+    samples: Samples,
+    statistics: OnceLock<Statistics>,
+    noise: Vec<OnceLock<Noise>>,
+}
+
+impl Raster {
+    /// The header takes its sample type from `samples`, whose length must be the header's.
+    pub fn new(mut header: Header, samples: Samples) -> Self {
+        assert_eq!(header.sample_count(), samples.len(), "the samples must fill the header's shape");
+        header.sample_type = samples.sample_type();
+        let noise = vec![OnceLock::new(); header.groups()];
+        Self { header, samples, statistics: OnceLock::new(), noise }
+    }
+
+    /// All zeros, or an error where memory is short.
+    pub fn zeroed(header: Header) -> crate::error::Result<Self> {
+        let samples = Samples::zeroed(header.sample_type, header.sample_count())?;
+        Ok(Self::new(header, samples))
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    pub fn samples(&self) -> &Samples {
+        &self.samples
+    }
+
+    pub fn samples_mut(&mut self) -> &mut Samples {
+        self.statistics.take();
+        self.noise.iter_mut().for_each(|noise| _ = noise.take());
+        &mut self.samples
+    }
+
+    pub fn geometry_mut(&mut self) -> &mut Geometry {
+        &mut self.header.geometry
+    }
+
+    pub fn metadata_mut(&mut self) -> &mut Metadata {
+        &mut self.header.metadata
+    }
+
+    pub fn into_parts(self) -> (Header, Samples) {
+        (self.header, self.samples)
+    }
+
+    /// One sample in real units.
+    pub fn value(&self, at: [usize; 3], channel: usize, frame: usize) -> f64 {
+        self.header.scale.real(self.samples.get(self.header.index(at, channel, frame)).into())
+    }
+
+    /// Computed on first use, and kept.
+    pub fn statistics(&self) -> &Statistics {
+        self.statistics.get_or_init(|| Statistics::of(self))
+    }
+
+    /// The estimated noise of one group of channels. Computed on first use, and kept.
+    pub fn noise(&self, group: usize) -> Noise {
+        *self.noise[group].get_or_init(|| Noise::estimate(self, group))
+    }
+
+    /// What `100%` means for a group of channels, in stored units.
+    pub fn range(&self, group: usize) -> f64 {
+        match self.header.sample_type {
+            SampleType::U8 => 255.0,
+            _ => self.statistics().groups[group].span(),
+        }
+    }
+}

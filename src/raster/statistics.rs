@@ -1,0 +1,115 @@
+//! The range and mean of a raster's samples.
+
+use rayon::prelude::*;
+
+use super::{Raster, Sample, Scale, with_samples};
+
+/// Independent accumulators, so that the loop vectorises. A multiple of every number of lanes.
+const COLUMNS: usize = 48;
+/// Samples per task.
+const CHUNK: usize = COLUMNS << 12;
+
+/// Of the finite samples, in stored units. Where there are none, all is 0.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub struct Summary {
+    pub min: f64,
+    pub max: f64,
+    sum: f64,
+    count: u64,
+}
+
+impl Summary {
+    pub fn span(self) -> f64 {
+        self.max - self.min
+    }
+
+    pub fn mean(self) -> f64 {
+        self.sum / self.count.max(1) as f64
+    }
+
+    /// The lowest and highest value in real units.
+    pub fn real_range(self, scale: Scale) -> [f64; 2] {
+        let (a, b) = (scale.real(self.min), scale.real(self.max));
+        [a.min(b), a.max(b)]
+    }
+
+    fn join(self, other: Self) -> Self {
+        match (self.count, other.count) {
+            (0, _) => other,
+            (_, 0) => self,
+            (a, b) => Self {
+                min: self.min.min(other.min),
+                max: self.max.max(other.max),
+                sum: self.sum + other.sum,
+                count: a + b,
+            },
+        }
+    }
+}
+
+/// One pass over all samples.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Statistics {
+    /// Of every sample, alpha included.
+    pub all: Summary,
+    /// Of each group over all frames. Colour leaves its alpha out.
+    pub groups: Vec<Summary>,
+    /// Some sample is NaN or infinite.
+    pub non_finite: bool,
+}
+
+impl Statistics {
+    pub(super) fn of(raster: &Raster) -> Self {
+        let header = raster.header();
+        let planes: Vec<[Summary; 4]> = with_samples!(raster.samples(), values => values
+            .par_chunks(header.plane_len())
+            .map(|plane| {
+                let chunks: Vec<[Summary; 4]> = plane.par_chunks(CHUNK).map(|chunk| lanes(chunk, header.lanes())).collect();
+                std::array::from_fn(|lane| chunks.iter().map(|chunk| chunk[lane]).fold(Summary::default(), Summary::join))
+            })
+            .collect());
+        let mut groups = vec![Summary::default(); header.groups()];
+        for (index, plane) in planes.iter().enumerate() {
+            let group = &mut groups[index % header.groups()];
+            *group = plane[..header.components()].iter().copied().fold(*group, Summary::join);
+        }
+        let all = planes.into_iter().flatten().fold(Summary::default(), Summary::join);
+        Self { all, groups, non_finite: all.count < header.sample_count() as u64 }
+    }
+}
+
+fn lanes<T: Sample>(values: &[T], lanes: usize) -> [Summary; 4] {
+    let (mut min, mut max) = ([f32::INFINITY; COLUMNS], [f32::NEG_INFINITY; COLUMNS]);
+    let (mut sum, mut count) = ([0.0f64; COLUMNS], [0u32; COLUMNS]);
+    for row in values.chunks(COLUMNS) {
+        for (column, &value) in row.iter().enumerate().take(COLUMNS) {
+            let value: f32 = value.into();
+            let finite = value.is_finite();
+            min[column] = if finite & (value < min[column]) { value } else { min[column] };
+            max[column] = if finite & (value > max[column]) { value } else { max[column] };
+            sum[column] += f64::from(if finite { value } else { 0.0 });
+            count[column] += u32::from(finite);
+        }
+    }
+    let mut summaries = [Summary::default(); 4];
+    for column in (0..COLUMNS).filter(|&column| count[column] > 0) {
+        let part =
+            Summary { min: min[column].into(), max: max[column].into(), sum: sum[column], count: count[column].into() };
+        summaries[column % lanes] = summaries[column % lanes].join(part);
+    }
+    summaries
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::raster::{Header, Raster, SampleType, Samples};
+
+    #[test]
+    fn alpha_and_nan_stay_out_of_a_colour_range() {
+        let header = Header { channels: 4, color: true, alpha: true, ..Header::new([2, 1, 1], SampleType::F32) };
+        let raster = Raster::new(header, Samples::F32(vec![2.0, 3.0, f32::NAN, 9.0, 4.0, 5.0, 6.0, -1.0]));
+        let statistics = raster.statistics();
+        assert_eq!((statistics.groups[0].min, statistics.groups[0].max, statistics.groups[0].mean()), (2.0, 6.0, 4.0));
+        assert_eq!((statistics.all.min, statistics.all.max, statistics.non_finite), (-1.0, 9.0, true));
+    }
+}
