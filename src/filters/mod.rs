@@ -38,6 +38,7 @@ pub const FILTERS: &[&Spec] = &[
     &knn::KNN,
     &median::MEDIAN,
     &sharpen::SHARPEN,
+    &unmix::UNMIX,
 ];
 
 /// The number of samples in a window.

@@ -1,1 +1,181 @@
-//! Spectral unmixing.
+//! Unmixing: for each spectrum y, the abundances x ≥ 0 that minimise ‖Sx − y‖², where the columns of S are endmembers.
+
+mod cpu;
+mod cuda;
+mod endmembers;
+mod model;
+mod solve;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::path::Path;
+
+pub use endmembers::{Endmember, Endmembers};
+use model::Model;
+
+use super::{ChannelMap, CpuJob, CudaJob, Parameter, Spec, Step, Value, Work};
+use crate::cpu::Cancel;
+use crate::cuda::Gpu;
+use crate::error::{Error, Result};
+use crate::raster::{Header, SampleType, Scale};
+
+/// The most that a GPU thread can hold in registers.
+pub const MAX_ENDMEMBERS: usize = 16;
+const MAX_BANDS: usize = 1024;
+
+pub const ENDMEMBERS: Parameter =
+    Parameter::path("endmembers").help("A CSV file of the pure spectra: the wavelength, then a named column each");
+const METHOD: Parameter =
+    Parameter::choice("method", &["exact", "sca", "isra"]).help("The true minimum, or an iteration towards it");
+const ITERATIONS: Parameter = Parameter::count("iterations", 1, 100_000, "300").help("How long sca and isra go on");
+const RANGE: Parameter = Parameter::span("range").help("Fits only the bands within these nanometres, as in 500-590");
+const ABSORBANCE: Parameter = Parameter::switch("absorbance").help("Unmixes −log10 of the samples");
+const RESIDUAL: Parameter = Parameter::switch("residual").help("Adds a channel with the RMS error of the fit");
+
+pub const UNMIX: Spec = Spec {
+    name: "unmix",
+    label: "Unmix",
+    help: "Turns a spectral cube into maps of what each pixel is made of",
+    key: None,
+    parameters: &[ENDMEMBERS, METHOD, ITERATIONS, RANGE, ABSORBANCE, RESIDUAL],
+    presets: &[],
+    work: Work::Channels(|step, header| Ok(Box::new(Unmixer::new(step, header)?))),
+};
+
+/// In the order of [`METHOD`]'s choices.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Method {
+    Exact,
+    Sca,
+    Isra,
+}
+
+/// An `unmix` step, prepared for one cube.
+pub struct Unmixer {
+    model: Model,
+    method: Method,
+    /// For the exact method, the most rounds that a pixel may take.
+    iterations: usize,
+    absorbance: bool,
+    residual: bool,
+    /// The input's.
+    scale: Scale,
+    header: Header,
+    tables: cuda::Tables,
+}
+
+/// One spectrum, unmixed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fit {
+    /// One for each endmember.
+    pub abundances: Vec<f64>,
+    /// The channels that took part, in the cube's order.
+    pub bands: Vec<usize>,
+    /// y at each of those, so an absorbance if the step says so.
+    pub measured: Vec<f64>,
+    /// Sx at each of those.
+    pub fitted: Vec<f64>,
+    /// The RMS of their difference.
+    pub residual: f64,
+}
+
+impl Unmixer {
+    /// Reads the endmembers that the step names.
+    pub fn new(step: &Step, input: &Header) -> Result<Self> {
+        let source = step.value(&ENDMEMBERS, false).to_string();
+        if source.is_empty() {
+            return Err(Error::Usage(
+                "unmix needs endmembers: pass unmix:endmembers=FILE.csv (the wavelength, then a named column each), \
+                 or unmix:endmembers=sample:spectra for that sample"
+                    .into(),
+            ));
+        }
+        Self::with_endmembers(step, input, &Endmembers::open(Path::new(&source))?)
+    }
+
+    fn with_endmembers(step: &Step, input: &Header, endmembers: &Endmembers) -> Result<Self> {
+        let value = |parameter| step.value(parameter, false);
+        let refuse = |cause| Error::Usage(format!("unmix: {cause}"));
+        let range = if let Value::Span(range) = value(&RANGE) { Some(range) } else { None };
+        let model = Model::new(endmembers, input, range).map_err(refuse)?;
+        let mut names: Vec<String> = endmembers.members().iter().map(|member| member.name.clone()).collect();
+
+        let method = match value(&METHOD).to_string().as_str() {
+            "sca" => Method::Sca,
+            "isra" => Method::Isra,
+            _ => Method::Exact,
+        };
+        if let (Method::Isra, Some(member)) = (method, model.first_negative()) {
+            let name = &names[member];
+            return Err(refuse(format!("isra needs endmembers of at least 0, and '{name}' is not; use exact or sca")));
+        }
+        let iterations = match (method, value(&ITERATIONS)) {
+            // The first iteration is already the projection.
+            (Method::Sca | Method::Isra, _) if model.count == 1 => 1,
+            (Method::Sca | Method::Isra, Value::Number(iterations)) => iterations as usize,
+            _ => solve::most_rounds(model.count),
+        };
+
+        let [absorbance, residual] = [&ABSORBANCE, &RESIDUAL].map(|switch| value(switch) == Value::Switch(true));
+        names.extend(residual.then(|| "residual".into()));
+        let mut header = Header {
+            channels: names.len(),
+            frames: input.frames,
+            geometry: input.geometry,
+            metadata: input.metadata.for_new_channels(names),
+            ..Header::new(input.size, SampleType::F32)
+        };
+        header.metadata.notices.extend(model.notice.clone());
+        let tables = cuda::Tables::default();
+        Ok(Self { model, method, iterations, absorbance, residual, scale: input.scale, header, tables })
+    }
+
+    /// Unmixes one pixel's channels, given in real units. Those that are not finite count as 0.
+    pub fn fit(&self, spectrum: &[f64]) -> Fit {
+        let Model { bands, rows, lengths, count, .. } = &self.model;
+        let measured: Vec<f64> = bands.iter().map(|&band| observed(spectrum[band], self.absorbance)).collect();
+        let b = std::array::from_fn(|k| rows.iter().zip(&measured).map(|(row, y)| row[k] * y).sum());
+        let x = cpu::solve_one(self, b);
+        let fitted: Vec<f64> = rows.iter().map(|row| row.iter().zip(x).map(|(s, x)| s * x).sum()).collect();
+        let squares: f64 = fitted.iter().zip(&measured).map(|(fitted, y)| (fitted - y).powi(2)).sum();
+        Fit {
+            abundances: (0..*count).map(|k| x[k] / lengths[k]).collect(),
+            bands: bands.clone(),
+            measured,
+            fitted,
+            residual: (squares / bands.len() as f64).sqrt(),
+        }
+    }
+}
+
+/// What is unmixed of a sample in real units.
+fn observed(real: f64, absorbance: bool) -> f64 {
+    let real = if real.is_finite() { real } else { 0.0 };
+    if absorbance { -real.max(1e-6).log10() } else { real }
+}
+
+impl ChannelMap for Unmixer {
+    fn header(&self) -> &Header {
+        &self.header
+    }
+
+    fn cost(&self) -> f64 {
+        let count = self.model.count;
+        let per_band = 2 * count + if self.absorbance { 40 } else { 4 };
+        let solving = match self.method {
+            // About one round for each endmember.
+            Method::Exact => count * count.pow(2) * (count / 3 + 6),
+            Method::Sca | Method::Isra => self.iterations * count * (count + 3),
+        };
+        (self.model.bands.len() * per_band + solving) as f64
+    }
+
+    fn run_cpu(&self, job: CpuJob<'_>, cancel: &Cancel) -> Result<()> {
+        cpu::run(self, job, cancel)
+    }
+
+    fn run_cuda(&self, job: CudaJob, gpu: &Gpu) -> Result<()> {
+        cuda::run(self, job, gpu)
+    }
+}

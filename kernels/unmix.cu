@@ -1,0 +1,199 @@
+// For each pixel's spectrum y, the abundances x ≥ 0 that minimise ‖Sx − y‖², with G = SᵀS and b = Sᵀy.
+//
+// The columns of S have length 1, so G_kk = 1. One thread has one pixel, and keeps all its state in registers. That
+// takes loops of a fixed length K, so fewer endmembers are padded with zeros in S and the identity in G. G is an
+// argument, which the arithmetic reads straight from the constant bank.
+#include "job.cuh"
+
+constexpr int MAX_ENDMEMBERS = 16;
+// One warp for each scheduler of a multiprocessor, so that a single camera line spreads over many of them.
+constexpr int THREADS = 128;
+
+// src/filters/unmix/cuda.rs has the same layout.
+struct Model {
+    // For each band of the fit: its row of S, MAX_ENDMEMBERS long, and its plane in the source.
+    const double* rows;
+    const int* planes;
+    // real = slope · stored + intercept
+    double slope, intercept;
+    // The length that each column of S had, by which x is divided at the end.
+    double lengths[MAX_ENDMEMBERS];
+    int bands, endmembers, iterations, absorbance, residual, padding;
+};
+
+template <typename Real>
+struct Gram {
+    Real at[MAX_ENDMEMBERS][MAX_ENDMEMBERS];
+};
+
+__device__ size_t plane_length(const Block& block) { return (size_t)block.size.x * block.size.y * block.size.z; }
+
+__device__ __noinline__ double absorbance(double y) { return -log10(fmax(y, 1e-6)); }
+
+// Calls visit(row of S, y) for each band of a pixel. Neighbouring threads read neighbouring samples.
+template <typename Visit>
+__device__ void for_each_band(const Job& job, const Model& model, size_t pixel, Visit visit) {
+#pragma unroll 1
+    for (int band = 0; band < model.bands; band++) {
+        float stored = job.source.read(pixel + __ldg(model.planes + band) * plane_length(job.source));
+        double y = model.slope * (isfinite(stored) ? stored : job.load.fill) + model.intercept;
+        visit(model.rows + band * MAX_ENDMEMBERS, model.absorbance ? absorbance(y) : y);
+    }
+}
+
+// Projects this thread's pixel, has solve(b, x) find its abundances, and stores them.
+template <int K, typename Real, typename Solve>
+__device__ void unmix_pixel(const Job& job, const Model& model, Solve solve) {
+    size_t thread = (size_t)blockIdx.x * THREADS + threadIdx.x, line = thread / job.size.x;
+    int3 at = {job.start.x + int(thread % job.size.x), job.start.y + int(line % job.size.y),
+               job.start.z + int(line / job.size.y)};
+    if (!job.covers(at.x, at.y, at.z)) return;
+    size_t pixel = job.source.index(at.x, at.y, at.z);
+
+    double b[K] = {};
+    for_each_band(job, model, pixel, [&](const double* row, double y) {
+#pragma unroll
+        for (int k = 0; k < K; k++) b[k] += __ldg(row + k) * y;
+    });
+    Real x[K];
+    solve(b, x);
+
+    float* target = (float*)job.target.data + job.target.index(at.x, at.y, at.z);
+#pragma unroll
+    for (int k = 0; k < K; k++) {
+        if (k < model.endmembers) target[k * plane_length(job.target)] = x[k] / model.lengths[k];
+    }
+    if (!model.residual) return;
+    double squares = 0;
+    for_each_band(job, model, pixel, [&](const double* row, double y) {
+#pragma unroll
+        for (int k = 0; k < K; k++) y -= __ldg(row + k) * x[k];
+        squares += y * y;
+    });
+    target[model.endmembers * plane_length(job.target)] = sqrt(squares / model.bands);
+}
+
+// Sequential coordinate-wise descent: x_k ← max(x_k + w_k, 0), where w = b − Gx follows each change of x.
+template <int K>
+__device__ void sca(const Model& model, const Gram<float>& gram, const double (&b)[K], float (&x)[K]) {
+    float w[K];
+#pragma unroll
+    for (int k = 0; k < K; k++) x[k] = 0, w[k] = b[k];
+#pragma unroll 1
+    for (int iteration = 0; iteration < model.iterations; iteration++) {
+#pragma unroll
+        for (int k = 0; k < K; k++) {
+            float next = fmaxf(x[k] + w[k], 0.f), fall = x[k] - next;
+            x[k] = next;
+#pragma unroll
+            for (int j = 0; j < K; j++) w[j] += gram.at[min(j, k)][max(j, k)] * fall;
+        }
+    }
+}
+
+__device__ float quick_reciprocal(float value) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
+// The image space reconstruction algorithm: x ← x · max(b, 0) / Gx, from equal abundances.
+template <int K>
+__device__ void isra(const Model& model, const Gram<float>& gram, const double (&b)[K], float (&x)[K]) {
+    // Added to Gx, it makes 0/0 come out as 0.
+    constexpr float TINY = 1e-37f;
+    float wanted[K];
+#pragma unroll
+    for (int k = 0; k < K; k++) x[k] = float(model.lengths[k]) / model.endmembers, wanted[k] = fmaxf(b[k], 0.f);
+#pragma unroll 1
+    for (int iteration = 0; iteration < model.iterations; iteration++) {
+        float fitted[K];
+#pragma unroll
+        for (int k = 0; k < K; k++) {
+            fitted[k] = TINY;
+#pragma unroll
+            for (int j = 0; j < K; j++) fitted[k] += gram.at[min(j, k)][max(j, k)] * x[j];
+        }
+#pragma unroll
+        for (int k = 0; k < K; k++) x[k] = x[k] * quick_reciprocal(fitted[k]) * wanted[k];
+    }
+}
+
+// Solves Gz = b for the endmembers in the bit set `free`, by G = LDLᵀ. Taking 1/D as 0 for the others makes their z 0.
+template <int K>
+__device__ void solve_free(const Gram<double>& gram, const double (&b)[K], unsigned free, double (&z)[K]) {
+    double lower[K][K], inverse[K];
+#pragma unroll
+    for (int i = 0; i < K; i++) {
+        double scaled[K], pivot = 1;
+        z[i] = b[i];
+#pragma unroll
+        for (int j = 0; j < i; j++) {
+            scaled[j] = gram.at[j][i];
+#pragma unroll
+            for (int m = 0; m < j; m++) scaled[j] -= scaled[m] * lower[j][m];
+            lower[i][j] = scaled[j] * inverse[j];
+            pivot -= scaled[j] * lower[i][j];
+            z[i] -= lower[i][j] * z[j];
+        }
+        inverse[i] = free >> i & 1 ? 1 / pivot : 0;
+    }
+#pragma unroll
+    for (int i = K - 1; i >= 0; i--) {
+        z[i] *= inverse[i];
+#pragma unroll
+        for (int j = i + 1; j < K; j++) z[i] -= lower[j][i] * z[j];
+    }
+}
+
+// Lawson and Hanson's active set, as src/filters/unmix/solve.rs explains it.
+template <int K>
+__device__ void exact(const Model& model, const Gram<double>& gram, const double (&b)[K], double (&x)[K]) {
+    constexpr double ROUNDING = 2e-15;
+    unsigned free = ~0u;
+#pragma unroll
+    for (int k = 0; k < K; k++) x[k] = 0;
+#pragma unroll 1
+    for (int round = 0; round < model.iterations; round++) {
+        double z[K], step = 2, sum = 0;
+        solve_free(gram, b, free, z);
+        unsigned blocking = 0;
+#pragma unroll
+        for (int k = 0; k < K; k++) {
+            if (z[k] >= 0) continue;
+            double reach = x[k] / (x[k] - z[k]);
+            if (reach < step) step = reach, blocking = 0;
+            if (reach == step) blocking |= 1 << k;
+        }
+#pragma unroll
+        for (int k = 0; k < K; k++) {
+            x[k] = !blocking ? z[k] : blocking >> k & 1 ? 0 : fmax(x[k] + step * (z[k] - x[k]), 0.0);
+            sum += x[k];
+        }
+        free &= ~blocking;
+        if (blocking) continue;
+
+        double steepest = ROUNDING * sum;
+        unsigned entering = 0;
+#pragma unroll
+        for (int k = 0; k < K; k++) {
+            double w = b[k];
+#pragma unroll
+            for (int j = 0; j < K; j++) w -= gram.at[min(j, k)][max(j, k)] * x[j];
+            if (!(free >> k & 1) && w > steepest) steepest = w, entering = 1 << k;
+        }
+        if (!entering) return;
+        free |= entering;
+    }
+}
+
+#define KERNEL(method, K, Real)                                                                           \
+    extern "C" __global__ __launch_bounds__(THREADS) void unmix_##method##_##K(                           \
+        const Job job, const Model model, const Gram<Real> gram) {                                        \
+        unmix_pixel<K, Real>(job, model, [&](const double(&b)[K], Real(&x)[K]) { method(model, gram, b, x); }); \
+    }
+#define KERNELS(K) KERNEL(exact, K, double) KERNEL(sca, K, float) KERNEL(isra, K, float)
+
+KERNELS(4)
+KERNELS(8)
+KERNELS(12)
+KERNELS(16)

@@ -1,0 +1,181 @@
+//! Endmembers as CSV, read as spreadsheets save it and written so that they open it.
+
+use super::{Endmembers, MAX_ENDMEMBERS};
+
+/// Light has more nanometres than this, and fewer micrometres.
+const LEAST_NANOMETRES: f64 = 100.0;
+/// A cell that starts with one of these is a formula to a spreadsheet, or is marked as text by the last.
+const FORMULA_SIGNS: [char; 5] = ['=', '+', '-', '@', '\''];
+
+/// A row of the file that is not empty.
+struct Line {
+    number: usize,
+    cells: Vec<String>,
+}
+
+impl Line {
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(String::as_str).filter(|cell| !cell.is_empty())
+    }
+
+    fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+
+    fn is_numbers(&self) -> bool {
+        self.filled().count() > 1 && self.filled().all(is_number)
+    }
+
+    /// A comment or a footnote.
+    fn is_remark(&self) -> bool {
+        let first = self.filled().next().unwrap_or_default();
+        first.starts_with('#') || !self.filled().any(is_number)
+    }
+}
+
+pub(super) fn read(text: &str) -> Result<Endmembers, String> {
+    // Of equally good separators, the last wins.
+    let splits = [b' ', b'|', b',', b';', b'\t'].into_iter().map(|separator| (separator, lines(text, separator)));
+    let score = |(_, lines): &(u8, Vec<Line>)| lines.iter().filter(|line| line.is_numbers()).count();
+    let (separator, lines) = splits.max_by_key(score).unwrap_or_default();
+    let first = lines.iter().position(Line::is_numbers);
+    let first = first.ok_or("found no rows of numbers; expected the wavelength, then a column for each endmember")?;
+    let first_column = lines[first].cells.iter().position(|cell| !cell.is_empty()).unwrap_or(0);
+
+    // Faulty rows at the top are data too, and must not pass for titles.
+    let is_data = |line: &&Line| {
+        let led_by_number = line.filled().next().is_some_and(|cell| cell.starts_with(|c: char| c.is_ascii_digit()));
+        led_by_number && line.filled().count() > 1 && !line.is_remark()
+    };
+    let (above, rest) = lines.split_at(first - lines[..first].iter().rev().take_while(is_data).count());
+    let rows: Vec<&Line> = rest.iter().filter(|line| !line.is_remark()).collect();
+    let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    let used = |column: &usize| rows.iter().any(|row| !row.cell(*column).is_empty());
+    let columns: Vec<usize> = (first_column + 1..width).filter(used).take(MAX_ENDMEMBERS + 1).collect();
+    let mark = decimal_mark(&rows, separator);
+    let values = |column: usize| rows.iter().map(|row| value(row, column, mark)).collect::<Result<Vec<f64>, String>>();
+
+    let heading = heading(above, &columns);
+    heading.map_or(Ok(()), |heading| check_widths(heading, &rows))?;
+    let label = |column: usize| heading.map_or("", |line| line.cell(column));
+    let mut positions = values(first_column)?;
+    let descending = positions.is_sorted_by(|a, b| a > b);
+    let ordered = |values: &mut Vec<f64>| values[..if descending { rows.len() } else { 0 }].reverse();
+    ordered(&mut positions);
+    let mut endmembers = Endmembers::new(wavelengths_nm(label(first_column), positions));
+    for column in columns {
+        let mut values = values(column)?;
+        ordered(&mut values);
+        let name = label(column);
+        let name = name.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_SIGNS)).unwrap_or(name);
+        endmembers.add(name, values).map_err(|error| error.to_string())?;
+    }
+    Ok(endmembers)
+}
+
+fn lines(text: &str, separator: u8) -> Vec<Line> {
+    let mut builder = csv::ReaderBuilder::new();
+    let reader = builder.delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    let line = |record: csv::StringRecord| {
+        // A record's position lies before the line ends and empty lines that precede it.
+        let (line, byte) = record.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
+        let skipped = text.as_bytes()[byte..].iter().take_while(|byte| b"\r\n".contains(byte));
+        let cells = record.iter().map(|cell| cell.trim().to_owned());
+        let mut cells: Vec<String> = cells.filter(|cell| separator != b' ' || !cell.is_empty()).collect();
+        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
+        Some(Line { number: line + skipped.filter(|&&byte| byte == b'\n').count(), cells })
+    };
+    reader.into_records().flatten().filter_map(line).collect()
+}
+
+/// The line with the names: the last that tells all columns apart, which passes over titles and a row of units.
+fn heading<'a>(above: &'a [Line], columns: &[usize]) -> Option<&'a Line> {
+    let distinct = |line: &&Line| {
+        let mut names: Vec<&str> = columns.iter().map(|&column| line.cell(column)).collect();
+        names.retain(|name| !name.is_empty());
+        names.sort_unstable();
+        names.dedup();
+        names.len()
+    };
+    above.iter().filter(|line| distinct(line) > 0).max_by_key(distinct)
+}
+
+/// Decimal commas in a file that commas separate would shift the columns.
+fn check_widths(heading: &Line, rows: &[&Line]) -> Result<(), String> {
+    let names = heading.cells.len();
+    rows.iter().find(|row| row.cells.len() > names).map_or(Ok(()), |row| {
+        Err(format!(
+            "line {} has {} cells, and the names on line {} only {names}; name each column, and with decimal commas \
+             separate the cells by semicolons",
+            row.number,
+            row.cells.len(),
+            heading.number
+        ))
+    })
+}
+
+/// The label's unit counts, and without one the size of the numbers. Numbered bands have no wavelengths.
+fn wavelengths_nm(label: &str, positions: Vec<f64>) -> Vec<f64> {
+    let label = label.to_lowercase();
+    let says = |words: &[&str]| label.split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word));
+    let counts = positions[0] <= 1.0 && positions.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+    if counts && says(&["band", "channel", "index"]) {
+        return Vec::new();
+    }
+    let small = positions.iter().all(|&position| position < LEAST_NANOMETRES);
+    let micrometres = says(&["um", "µm", "μm", "micrometers", "micrometres", "microns"]) || small && !says(&["nm"]);
+    // Rounding gives the very number that the same digits in nanometres would.
+    positions.into_iter().map(|at| if micrometres { (at * 1e12).round() / 1e9 } else { at }).collect()
+}
+
+/// The mark that most cells need. A cell such as 1,009 can be read with either, and so has no say.
+fn decimal_mark(rows: &[&Line], separator: u8) -> char {
+    let cells = || rows.iter().flat_map(|row| row.filled());
+    let readable = |mark: char| cells().filter(|cell| number(cell, mark).is_some()).count();
+    let commas = separator != b',' && cells().any(|cell| cell.contains(','));
+    if (readable(','), commas) > (readable('.'), false) { ',' } else { '.' }
+}
+
+fn value(row: &Line, column: usize, mark: char) -> Result<f64, String> {
+    let cell = row.cell(column);
+    number(cell, mark).ok_or_else(|| {
+        let found = match cell {
+            "" => "an empty cell; fill it in or delete the row".into(),
+            _ if is_number(cell) => format!("'{cell}'; the other rows have '{mark}' as their decimal mark"),
+            _ => format!("'{}'", cell.chars().take(40).collect::<String>().escape_debug()),
+        };
+        format!("line {}, column {}: expected a number, found {found}", row.number, column + 1)
+    })
+}
+
+fn is_number(cell: &str) -> bool {
+    number(cell, '.').or_else(|| number(cell, ',')).is_some()
+}
+
+/// A finite number with this decimal mark, perhaps with its thousands grouped or as a percentage.
+fn number(cell: &str, mark: char) -> Option<f64> {
+    let (cell, scale) = cell.strip_suffix('%').map_or((cell, 1.0), |cell| (cell.trim_end(), 100.0));
+    let cell = cell.replace('−', "-");
+    let (whole, fraction) = cell.split_at(cell.find(mark).unwrap_or(cell.len()));
+    let groups: Vec<&str> = whole.split(['.', ',', '\'', '’', ' ', '\u{a0}', '\u{202f}']).collect();
+    let lead = groups[0].trim_start_matches(['+', '-']);
+    let is_group = |group: &&str| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
+    let grouped = (1..=3).contains(&lead.len()) && !lead.starts_with('0') && groups[1..].iter().all(is_group);
+    let number: f64 = (groups.concat() + &fraction.replacen(mark, ".", 1)).parse().ok()?;
+    ((groups.len() == 1 || grouped) && (number as f32).is_finite()).then_some(number / scale)
+}
+
+pub(super) fn write(endmembers: &Endmembers) -> String {
+    let (wavelengths, members) = (endmembers.wavelengths_nm(), endmembers.members());
+    let mut text = String::from(if wavelengths.is_empty() { "band" } else { "wavelength_nm" });
+    for member in members {
+        let guard = if member.name.starts_with(FORMULA_SIGNS) { "'" } else { "" };
+        text += &format!(",\"{guard}{}\"", member.name.replace('"', "\"\""));
+    }
+    for row in 0..members.first().map_or(0, |member| member.values.len()) {
+        text += &format!("\n{}", wavelengths.get(row).copied().unwrap_or(row as f64));
+        text.extend(members.iter().map(|member| format!(",{}", member.values[row])));
+    }
+    // Without a byte-order mark, Excel does not take the names as UTF-8.
+    format!("{}{text}\n", if text.is_ascii() { "" } else { "\u{feff}" })
+}
