@@ -1,0 +1,96 @@
+//! Where the work runs.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use super::Plan;
+use crate::cuda::Gpu;
+use crate::error::{Error, Result};
+
+/// Operations of `Plan::cost` that a CPU thread and a GPU multiprocessor do in a millisecond, roughly.
+const THREAD_RATE: f64 = 2e7;
+const MULTIPROCESSOR_RATE: f64 = 2e8;
+/// Starting the driver, making a context and loading a module.
+const CUDA_START_MS: f64 = 400.0;
+/// Pageable memory through the staging buffers.
+const TRANSFER_BYTES_PER_MS: f64 = 8e6;
+
+/// What the user asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum DeviceChoice {
+    /// The first GPU where it is usable and worth starting, and otherwise the CPU.
+    #[default]
+    Auto,
+    Cpu,
+    Cuda(usize),
+}
+
+/// What does the work.
+#[derive(Clone)]
+pub enum Device {
+    Cpu,
+    Cuda(Gpu),
+}
+
+impl DeviceChoice {
+    /// The device, and why it is the CPU where `Auto` finds no usable GPU.
+    pub fn open(self) -> Result<(Device, Option<String>)> {
+        Ok(match self {
+            Self::Cpu => (Device::Cpu, None),
+            Self::Cuda(ordinal) => (Device::Cuda(Gpu::open(ordinal)?), None),
+            Self::Auto => {
+                Gpu::open(0).map_or_else(|why| (Device::Cpu, Some(why.to_string())), |gpu| (Device::Cuda(gpu), None))
+            }
+        })
+    }
+}
+
+impl Device {
+    pub fn gpu(&self) -> Option<&Gpu> {
+        match self {
+            Self::Cpu => None,
+            Self::Cuda(gpu) => Some(gpu),
+        }
+    }
+
+    /// A first guess at the operations it does in a millisecond.
+    pub(super) fn rate(&self) -> f64 {
+        match self {
+            Self::Cpu => THREAD_RATE * rayon::current_num_threads() as f64,
+            Self::Cuda(gpu) => MULTIPROCESSOR_RATE * gpu.multiprocessors() as f64,
+        }
+    }
+}
+
+/// Whether the CPU would take longer over `files` such inputs than starting CUDA and crossing the bus. Beside those, the
+/// kernels' own time hardly counts.
+pub(super) fn repays_cuda(plan: &Plan, files: usize, started: bool) -> bool {
+    let transfer_ms = (plan.input().bytes() + plan.header().bytes()) as f64 / TRANSFER_BYTES_PER_MS;
+    let saved_ms = (plan.cost() / Device::Cpu.rate() - transfer_ms) * files as f64;
+    saved_ms > if started { 0.0 } else { CUDA_START_MS }
+}
+
+impl FromStr for DeviceChoice {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let ordinal = text.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok());
+        match (text, ordinal) {
+            ("auto", _) => Ok(Self::Auto),
+            ("cpu", _) => Ok(Self::Cpu),
+            ("cuda", _) => Ok(Self::Cuda(0)),
+            (_, Some(ordinal)) => Ok(Self::Cuda(ordinal)),
+            _ => Err(Error::unknown("device", text, ["auto", "cpu", "cuda", "cuda:N"])),
+        }
+    }
+}
+
+/// `cpu`, or `cuda:N` with the card's name.
+impl Display for Device {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu => write!(out, "cpu"),
+            Self::Cuda(gpu) => write!(out, "cuda:{} {}", gpu.ordinal(), gpu.name()),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Holds the filters, on either device and in any tiling, to their formulas.
+
+mod accuracy;
+pub mod inputs;
+mod sessions;
+
+use super::{Action, Device, DeviceChoice, Plan, Recipe, Runner};
+use crate::cpu::Cancel;
+use crate::filters::reference::Plane;
+use crate::raster::{Raster, SampleType};
+
+pub fn gpu() -> Device {
+    DeviceChoice::Cuda(0).open().unwrap().0
+}
+
+pub fn plan(steps: &[impl AsRef<str>], raster: &Raster) -> Plan {
+    Plan::new(&Recipe::from_steps(steps).unwrap(), raster).unwrap()
+}
+
+pub fn run(steps: &[impl AsRef<str>], raster: &Raster, choice: DeviceChoice) -> Raster {
+    Runner::new(choice).run(&plan(steps, raster), raster, &Cancel::default()).unwrap()
+}
+
+/// The formulas' result in stored units, unrounded and laid out as the raster is. NaN stands for "any value" where the
+/// input is finite.
+pub fn expected(plan: &Plan, raster: &Raster) -> Vec<f64> {
+    let header = raster.header();
+    let stored: Vec<f64> = (0..header.sample_count()).map(|index| raster.samples().get(index).into()).collect();
+    let finite = || stored.iter().copied().filter(|value| value.is_finite());
+    let (min, max) = (finite().fold(f64::MAX, f64::min), finite().fold(f64::MIN, f64::max));
+    let fill = if min <= max { header.scale.stored(0.0).clamp(min, max) } else { 0.0 };
+    let mut values = stored.clone();
+    for step in plan.steps() {
+        let Action::Planes { filter, groups } = &step.action else {
+            panic!("only plane filters have a reference here")
+        };
+        for (index, plane) in values.chunks_mut(header.plane_len()).enumerate() {
+            let Some(settings) = &groups[index % header.groups()] else { continue };
+            let (offset, gain) = (f64::from(settings.load.offset), f64::from(settings.load.gain));
+            let working = |value: f64| (if value.is_finite() { value } else { fill } - offset) * gain;
+            let voxel =
+                |voxel: &[f64]| std::array::from_fn(|c| if c < header.components() { working(voxel[c]) } else { 0.0 });
+            let input = Plane { size: header.size, voxels: plane.chunks(header.lanes()).map(voxel).collect() };
+            let output = (filter.reference)(settings, &input);
+            for (voxel, filtered) in plane.chunks_mut(header.lanes()).zip(output.voxels) {
+                for (value, filtered) in
+                    voxel.iter_mut().zip(filtered).take(header.components()).filter(|(v, _)| v.is_finite())
+                {
+                    *value += settings.number("mix") * (filtered / gain + offset - *value);
+                }
+            }
+        }
+    }
+    values
+}
+
+/// Panics unless `result` is within the stated accuracy of `expected`.
+pub fn assert_accurate(result: &Raster, expected: &[f64], plan: &Plan, input: &Raster, context: &str) {
+    let header = input.header();
+    let names: Vec<&str> = plan.steps().iter().map(|step| step.step.spec.name).collect();
+    let exact = names == ["median"] && !plan.steps()[0].step.to_string().contains("mix");
+    let rician = plan.steps().iter().any(|step| step.step.to_string().contains("rician=true"));
+    for (index, &want) in expected.iter().enumerate() {
+        let (got, was) = (f64::from(result.samples().get(index)), input.samples().get(index));
+        let range = input.range(index / header.plane_len() % header.groups());
+        let [low, high] = header.sample_type.full_scale();
+        let (want, tolerance) = match header.sample_type {
+            _ if exact => (want, 0.0),
+            SampleType::U8 => (want.clamp(low, high), 1.0),
+            SampleType::F32 => (want, 1e-4 * range + want.abs() * f64::from(f32::EPSILON)),
+            _ => (want.clamp(low, high), 1e-4 * range + 0.51),
+        };
+        // Near a root of zero the square is what can be accurate.
+        let square = |value: f64| (value - header.scale.stored(0.0)).powi(2);
+        let near_root = rician && (square(got) - square(want)).abs() <= 2e-5 * range * range;
+        let right = match was.is_finite() {
+            true => (got - want).abs() <= tolerance || near_root || (want.is_nan() && got.is_finite()),
+            false => got == f64::from(was) || (got.is_nan() && was.is_nan()),
+        };
+        if !right {
+            let (plane, within) = (index / header.plane_len(), index % header.plane_len());
+            let (at, lane) = (header.region().voxels().nth(within / header.lanes()).unwrap(), within % header.lanes());
+            panic!(
+                "{context}: {got} instead of {want} ± {tolerance} at {at:?}, lane {lane}, plane {plane} of {:?} × {} {:?}",
+                header.size, header.channels, header.sample_type
+            );
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Chains, the cache, bricks and cancellation.
