@@ -1,1 +1,30 @@
-//! Files: one reader and writer for each format, and the built-in samples.
+//! Reads and writes files. [`table`] picks the format: by content for reading, and by extension for writing.
+//!
+//! Inside this folder an error is only its cause; [`open`] and [`save`] add the file's name.
+
+mod affine;
+mod gzip;
+mod layout;
+mod names;
+mod nifti;
+mod open;
+mod output;
+mod photo;
+mod png;
+mod raw;
+mod samples;
+mod save;
+mod source;
+mod stored;
+mod table;
+mod whole;
+
+pub use self::png::{png_text, save_rgba_png};
+pub use names::{default_extension, is_input, neighbours, read_extensions, split_name, write_formats};
+pub use open::{OpenOptions, Opened, Progress, Series, open, try_open};
+pub use raw::RawShape;
+pub use samples::{clean_sample, sample_names};
+pub use save::{SaveOptions, check_writable, output_files, save};
+pub use whole::{remove_partial_files, write_whole};
+
+const _: () = assert!(cfg!(target_endian = "little"), "samples are written as they lie in memory");

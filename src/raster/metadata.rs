@@ -25,10 +25,35 @@ pub struct Metadata {
     pub channel_colors: Vec<[u8; 3]>,
     /// Empty, or one for each channel, in the channels' order.
     pub wavelengths_nm: Vec<f64>,
+    /// The time from one frame to the next.
+    pub time_step_s: Option<f64>,
     pub icc_profile: Option<Vec<u8>>,
     pub exif: Option<Vec<u8>>,
     /// What the user should be told about the reading: lost digits, uneven gaps.
     pub notices: Vec<String>,
+    pub kept: Kept,
+}
+
+/// What only a writer of the same format understands, and writes back.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Kept {
+    /// A binary header as it was read.
+    pub bytes: Vec<u8>,
+    /// The entries of a text header, in its order.
+    pub fields: Vec<(String, String)>,
+    /// Entries that describe the channels or their values, and are dropped with them.
+    pub channel_fields: Vec<(String, String)>,
+}
+
+impl Kept {
+    /// The value of one entry of either kind.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.entries().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.fields.iter().chain(&self.channel_fields).map(|(key, value)| (key.as_str(), value.as_str()))
+    }
 }
 
 impl Metadata {
@@ -38,7 +63,9 @@ impl Metadata {
             format: self.format,
             radiological: self.radiological,
             length_unit: self.length_unit,
+            time_step_s: self.time_step_s,
             channel_names,
+            kept: Kept { channel_fields: Vec::new(), ..self.kept.clone() },
             ..Self::default()
         }
     }

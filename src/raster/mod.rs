@@ -1,5 +1,6 @@
 //! Samples on five axes (x, y, z, channel, frame), with their type, units and geometry.
 
+mod convert;
 mod header;
 mod metadata;
 mod noise;
@@ -9,8 +10,9 @@ mod statistics;
 
 use std::sync::OnceLock;
 
+pub use convert::{Conversion, Storage};
 pub use header::{Geometry, Header, Scale};
-pub use metadata::Metadata;
+pub use metadata::{Kept, Metadata};
 pub use noise::Noise;
 pub use region::Region;
 pub(crate) use samples::with_samples;

@@ -1,0 +1,74 @@
+//! Deflate streams: reading them within bounds, and writing gzip on all cores.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Write};
+
+use anyhow::{Context, Result};
+use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use flate2::{Compress, Compression, Crc, FlushCompress};
+use rayon::prelude::*;
+
+use super::source::remaining;
+use super::stored::Stream;
+
+pub const MAGIC: &[u8] = &[0x1f, 0x8b, 8];
+/// Deflate spends at least two bits on 258 bytes.
+pub const MAX_RATIO: u64 = 1032;
+/// The fastest level that fits its codes to the data. Level 1 makes noisy samples larger.
+const LEVEL: u32 = 2;
+
+/// The rest of a file, which is gzip or else zlib.
+pub fn inflate(mut file: BufReader<File>) -> Result<Stream<'static>> {
+    let most_bytes = remaining(&mut file)?.saturating_mul(MAX_RATIO);
+    let reader: Box<dyn Read> = match file.fill_buf()?.first() == MAGIC.first() {
+        true => Box::new(MultiGzDecoder::new(file)),
+        false => Box::new(ZlibDecoder::new(file)),
+    };
+    Ok(Stream { reader, most_bytes })
+}
+
+/// The rest of a file, inflated if it is gzip.
+pub fn plain_or_inflated(mut file: BufReader<File>) -> Result<Stream<'static>> {
+    if file.fill_buf()?.starts_with(MAGIC) { inflate(file) } else { Stream::plain(file) }
+}
+
+/// Reads just past the samples, which makes a decompressor compare its checksum.
+pub fn check_end(stream: &mut Stream) -> Result<()> {
+    match stream.reader.read(&mut [0]) {
+        // Padding after the last member does no harm.
+        Err(error) if error.to_string() != "invalid gzip header" => Err(error).context("the file is damaged"),
+        _ => Ok(()),
+    }
+}
+
+/// Writes one gzip member. Its blocks are deflated side by side, and joined at byte boundaries.
+pub fn write<B: AsRef<[u8]>>(
+    file: &mut dyn Write,
+    blocks: usize,
+    block: impl Fn(usize) -> Result<B> + Sync,
+) -> Result<()> {
+    file.write_all(&[0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 255])?;
+    let mut total = Crc::new();
+    let batch = 4 * rayon::current_num_threads();
+    for first in (0..blocks).step_by(batch) {
+        let packed: Vec<(Vec<u8>, Crc)> = (first..blocks.min(first + batch))
+            .into_par_iter()
+            .map(|index| deflate(block(index)?.as_ref(), index + 1 == blocks))
+            .collect::<Result<_>>()?;
+        for (bytes, crc) in packed {
+            file.write_all(&bytes)?;
+            total.combine(&crc);
+        }
+    }
+    Ok(file.write_all(&[total.sum().to_le_bytes(), total.amount().to_le_bytes()].concat())?)
+}
+
+fn deflate(bytes: &[u8], last: bool) -> Result<(Vec<u8>, Crc)> {
+    // With room for the worst case, one call takes all of the input.
+    let mut packed = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 256);
+    let flush = if last { FlushCompress::Finish } else { FlushCompress::Sync };
+    Compress::new(Compression::new(LEVEL), false).compress_vec(bytes, &mut packed, flush)?;
+    let mut crc = Crc::new();
+    crc.update(bytes);
+    Ok((packed, crc))
+}

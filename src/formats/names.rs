@@ -1,0 +1,121 @@
+//! File names: extensions, the two files of a pair, and the order of a folder.
+
+use std::cmp::Ordering;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::open::reader_of;
+use super::source::folder_of;
+use super::table::{READERS, Reader, WRITERS};
+
+/// The extensions of samples that lie beside a header, likeliest first.
+const DATA: [&str; 13] =
+    ["img", "raw", "dat", "bsq", "bil", "bip", "bin", "cube", "", "img.gz", "raw.gz", "zraw", "envi"];
+/// The extensions of headers that may lie beside their samples.
+const HEADERS: [&str; 5] = ["hdr", "hdr.gz", "mhd", "nhdr", "mha"];
+
+/// A file's name as its stem and its extension, without the dot. `nii.gz` is one extension, and digits are none.
+pub fn split_name(path: &Path) -> (OsString, String) {
+    let split = |name: &Path| {
+        let extension = name.extension()?.to_str().filter(|text| text.contains(|c: char| c.is_ascii_alphabetic()))?;
+        Some((name.file_stem()?.to_owned(), extension.to_owned()))
+    };
+    match split(path) {
+        Some((stem, outer)) if outer.eq_ignore_ascii_case("gz") => match split(Path::new(&stem)) {
+            Some((stem, inner)) => (stem, format!("{inner}.{outer}")),
+            None => (stem, outer),
+        },
+        Some((stem, outer)) => match split(Path::new(&stem)) {
+            Some((stem, inner)) if inner.eq_ignore_ascii_case("ome") => (stem, format!("{inner}.{outer}")),
+            _ => (stem, outer),
+        },
+        None => (path.file_name().unwrap_or_default().to_owned(), String::new()),
+    }
+}
+
+pub(super) fn with_extension(path: &Path, extension: &str) -> PathBuf {
+    path.with_file_name(split_name(path).0).with_added_extension(extension)
+}
+
+/// The files that exist with the stem of `path` and one of `extensions`, in either case.
+fn siblings(path: &Path, extensions: &[&str]) -> impl Iterator<Item = PathBuf> {
+    let spellings = extensions.iter().flat_map(|extension| [extension.to_string(), extension.to_uppercase()]);
+    spellings.map(|extension| with_extension(path, &extension)).filter(move |other| other != path && other.is_file())
+}
+
+/// The samples beside a header that does not name them: `scan.img` for `scan.hdr` or for `scan.img.hdr`.
+pub(super) fn data_of(header: &Path) -> Option<PathBuf> {
+    siblings(header, &DATA).next()
+}
+
+/// The header beside a file of samples, and its format.
+pub(super) fn header_of(data: &Path) -> Option<(PathBuf, &'static Reader)> {
+    let appended = ["hdr", "HDR"].map(|extension| data.with_added_extension(extension));
+    let is_data = DATA.contains(&split_name(data).1.to_lowercase().as_str());
+    let mut headers =
+        appended.into_iter().filter(|path| path.is_file()).chain(siblings(data, if is_data { &HEADERS } else { &[] }));
+    headers.find_map(|header| reader_of(&header).ok()?.map(|reader| (header, reader)))
+}
+
+/// Whether a file of a folder is one to open: not hidden, not a stray, and not the second file of a pair.
+///
+/// A file with a known extension counts even if it is damaged, so that it is reported and not passed over.
+pub fn is_input(path: &Path) -> bool {
+    let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let extension = split_name(path).1.to_lowercase();
+    let is_named = READERS.iter().any(|reader| reader.extensions.contains(&extension.as_str()));
+    !hidden && path.is_file() && (is_named || (header_of(path).is_none() && matches!(reader_of(path), Ok(Some(_)))))
+}
+
+/// The inputs in the folder of `path`, in natural order: `2.png` before `10.png`.
+pub fn neighbours(path: &Path) -> Vec<PathBuf> {
+    let entries = folder_of(path).read_dir().into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| path.with_file_name(entry.file_name())).collect();
+    // Whichever file of a pair was opened stands for the pair, so that the caller finds its place.
+    let own_header = header_of(path).filter(|_| !is_input(path)).map(|(header, _)| header);
+    paths.retain(|other| other == path || (Some(other) != own_header.as_ref() && is_input(other)));
+    paths.sort_by_cached_key(|path| {
+        (natural_key(&path.file_name().unwrap_or_default().to_string_lossy()), path.clone())
+    });
+    paths
+}
+
+/// Sorts runs of digits by their value, and letters without regard to case.
+pub(super) fn natural_key(name: &str) -> Vec<String> {
+    let characters: Vec<char> = name.to_lowercase().chars().collect();
+    let runs = characters.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(String::from_iter);
+    runs.map(|run| if run.starts_with(|c: char| c.is_ascii_digit()) { format!("{run:0>32}") } else { run }).collect()
+}
+
+/// The extension under which an input is saved unless the user says otherwise: its own, if that can be written.
+pub fn default_extension(input: &Path) -> String {
+    let own = split_name(input).1;
+    let is_written = WRITERS.iter().any(|writer| writer.extensions.contains(&own.to_lowercase().as_str()));
+    let paired = || header_of(input).map(|(_, reader)| reader);
+    match super::samples::name_of(input) {
+        Some(name) => super::samples::saved_as(name).into(),
+        None if input.is_dir() => "nii.gz".into(),
+        None => match reader_of(input).ok().flatten() {
+            Some(reader) if !(is_written && reader.extensions.contains(&own.to_lowercase().as_str())) => {
+                reader.saved_as.into()
+            }
+            Some(_) => own,
+            None => paired().map_or("nii.gz", |reader| reader.saved_as).into(),
+        },
+    }
+}
+
+/// Every extension that an Open dialog should show, in lower case and without a dot.
+pub fn read_extensions() -> Vec<&'static str> {
+    let all = READERS.iter().flat_map(|reader| reader.extensions).chain(&DATA);
+    let mut extensions: Vec<&str> =
+        all.filter_map(|name| name.rsplit('.').next()).filter(|name| !name.is_empty()).collect();
+    extensions.sort_unstable();
+    extensions.dedup();
+    extensions
+}
+
+/// The name and extensions of each format for a Save dialog.
+pub fn write_formats() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+    WRITERS.iter().map(|writer| (writer.name, writer.extensions))
+}

@@ -1,0 +1,132 @@
+//! From a path to a raster.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{anyhow, bail, ensure};
+
+use super::source::{Source, head, user_error};
+use super::table::{READERS, Reader};
+use super::{RawShape, affine, names, raw, samples};
+use crate::cpu::Cancel;
+use crate::error::{Error, Result};
+use crate::raster::Raster;
+
+/// Hears the fraction that has been read, from any thread.
+pub type Progress = Arc<dyn Fn(f32) + Send + Sync>;
+
+/// What a file cannot say for itself, and how to follow the reading.
+#[derive(Clone, Default)]
+pub struct OpenOptions {
+    /// The shape of a headerless file.
+    pub raw: Option<RawShape>,
+    /// The [`Series::number`] to take where there are several.
+    pub series: Option<usize>,
+    /// Overrides the file's spacing, and rescales its affine to match.
+    pub spacing_mm: Option<[f64; 3]>,
+    pub progress: Option<Progress>,
+    pub cancel: Cancel,
+}
+
+/// One of the series in a DICOM folder. It holds no patient identifier.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Series {
+    /// What [`OpenOptions::series`] takes: the scanner's series number, or the place from 1 where those repeat.
+    pub number: usize,
+    pub description: String,
+    pub modality: String,
+    /// Columns, rows and pictures.
+    pub size: [usize; 3],
+}
+
+impl fmt::Display for Series {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let [x, y, z] = self.size;
+        let name = format!("{} {}", self.modality, self.description);
+        write!(f, "{}: {} ({x}x{y}x{z})", self.number, name.trim())
+    }
+}
+
+/// A raster, or the question that the user must answer first.
+#[derive(Debug)]
+pub enum Opened {
+    Raster(Box<Raster>),
+    /// Set [`OpenOptions::series`] to one of these.
+    NeedsSeries(Vec<Series>),
+    /// The file has no header that is known. Set [`OpenOptions::raw`] if it is plain samples.
+    NeedsRawShape {
+        file_bytes: u64,
+    },
+}
+
+/// How a reader asks for a choice of series.
+#[derive(Debug, thiserror::Error)]
+#[error("holds several series")]
+pub(super) struct SeveralSeries(pub Vec<Series>);
+
+/// Opens a file, a DICOM folder or `sample:NAME`.
+pub fn open(path: &Path, options: &OpenOptions) -> Result<Raster> {
+    let cause = match try_open(path, options)? {
+        Opened::Raster(raster) => return Ok(*raster),
+        Opened::NeedsSeries(series) => {
+            let list: Vec<String> = series.iter().map(Series::to_string).collect();
+            format!("holds {} series; choose one with --series N\n{}", series.len(), list.join("; "))
+        }
+        Opened::NeedsRawShape { .. } => {
+            "not in a known format; if it is headerless samples, give their shape with --raw XxYxZ:TYPE[:OFFSET]".into()
+        }
+    };
+    Err(Error::file(path, cause))
+}
+
+/// As [`open`], for callers that can ask the user a question.
+pub fn try_open(path: &Path, options: &OpenOptions) -> Result<Opened> {
+    let mut opened = match samples::name_of(path) {
+        Some(name) => Opened::Raster(Box::new(samples::noisy_sample(name)?)),
+        // Some codecs panic on damaged data.
+        None => catch_unwind(AssertUnwindSafe(|| read(path, options)))
+            .unwrap_or_else(|_| Err(anyhow!("the file is damaged: its decoder gave up")))
+            .or_else(|error| error.downcast().map(|SeveralSeries(series)| Opened::NeedsSeries(series)))
+            .map_err(|error| user_error(path, error))?,
+    };
+    if let (Opened::Raster(raster), Some(spacing)) = (&mut opened, options.spacing_mm) {
+        affine::set_spacing(raster.geometry_mut(), spacing);
+    }
+    Ok(opened)
+}
+
+pub(super) fn read(path: &Path, options: &OpenOptions) -> anyhow::Result<Opened> {
+    let found = |name, mut raster: Raster| {
+        raster.metadata_mut().format = name;
+        Ok(Opened::Raster(Box::new(raster)))
+    };
+    let source = Source { path, data_file: None, options };
+    let status = path.metadata()?;
+    if status.is_dir() {
+        bail!("is a folder");
+    }
+    ensure!(status.is_file(), "is not a regular file");
+    ensure!(status.len() > 0, "the file is empty");
+    if let Some(shape) = options.raw {
+        return found("raw", raw::read(&source, shape)?);
+    }
+    if let Some(reader) = reader_of(path)? {
+        return found(reader.name, (reader.read)(&source)?);
+    }
+    if let Some((header, reader)) = names::header_of(path) {
+        return found(reader.name, (reader.read)(&Source { path: &header, data_file: Some(path), options })?);
+    }
+    let extension = names::split_name(path).1.to_lowercase();
+    match READERS.iter().find(|reader| reader.extensions.contains(&extension.as_str())) {
+        Some(reader) => bail!("is named like a {0} file, but is damaged or not {0}", reader.name),
+        None => Ok(Opened::NeedsRawShape { file_bytes: status.len() }),
+    }
+}
+
+/// The format that a file's first bytes announce.
+pub(super) fn reader_of(path: &Path) -> anyhow::Result<Option<&'static Reader>> {
+    let head = head(path)?;
+    Ok(READERS.iter().find(|reader| (reader.detect)(&head)))
+}

@@ -1,0 +1,89 @@
+//! Writes PNG, and reads the text that a screenshot carries.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::path::Path;
+
+use ::png::{BitDepth, ColorType, Compression, Decoder, Encoder, Info};
+
+use super::layout::{INTERLEAVED, Layout};
+use super::output::Output;
+use super::photo::check_picture;
+use super::source::{buffered, user_error};
+use super::stored::swap_bytes;
+use super::table::Writer;
+use super::write_whole;
+use crate::error::Result;
+use crate::raster::SampleType;
+
+/// Bytes per IDAT chunk.
+const CHUNK: usize = 1 << 18;
+
+pub(super) const WRITER: Writer = Writer {
+    name: "PNG",
+    extensions: &["png"],
+    types: &[SampleType::U8, SampleType::U16],
+    check: |header| check_picture("PNG", header),
+    write,
+    ..Writer::PLAIN
+};
+
+fn write(output: &mut Output) -> anyhow::Result<()> {
+    let header = output.header;
+    let wide = header.sample_type == SampleType::U16;
+    let mut info = Info::with_size(header.size[0] as u32, header.size[1] as u32);
+    info.color_type =
+        [ColorType::Grayscale, ColorType::GrayscaleAlpha, ColorType::Rgb, ColorType::Rgba][header.channels - 1];
+    info.bit_depth = if wide { BitDepth::Sixteen } else { BitDepth::Eight };
+    info.icc_profile = header.metadata.icc_profile.as_deref().map(Cow::Borrowed);
+    info.exif_metadata = header.metadata.exif.as_deref().map(Cow::Borrowed);
+    let mut encoder = Encoder::with_info(&mut *output.file, info)?;
+    encoder.set_compression(Compression::Fast);
+    let mut writer = encoder.write_header()?;
+    let mut stream = writer.stream_writer_with_size(CHUNK)?;
+    let layout = Layout::new(header, INTERLEAVED);
+    for index in 0..output.samples.blocks() {
+        let mut block = output.samples.block(&layout, index)?;
+        if wide {
+            swap_bytes(block.to_mut(), 2);
+        }
+        stream.write_all(&block)?;
+    }
+    stream.finish()?;
+    Ok(writer.finish()?)
+}
+
+/// Saves RGBA pixels, top row first, with pairs of keyword and text.
+pub fn save_rgba_png(size: [usize; 2], pixels: &[u8], text: &[(&str, &str)], path: &Path, force: bool) -> Result<()> {
+    write_whole(path, force, |file| {
+        let mut encoder = Encoder::new(file, size[0] as u32, size[1] as u32);
+        encoder.set_color(ColorType::Rgba);
+        encoder.set_compression(Compression::Fast);
+        for &(keyword, text) in text {
+            encoder.add_itxt_chunk(keyword.into(), text.into())?;
+        }
+        let mut writer = encoder.write_header()?;
+        writer.write_image_data(pixels)?;
+        Ok(writer.finish()?)
+    })
+}
+
+/// The text that a PNG holds under `keyword`.
+pub fn png_text(path: &Path, keyword: &str) -> Result<Option<String>> {
+    let read = || {
+        let mut reader = Decoder::new(buffered(path)?).read_info()?;
+        // Editors may move text behind the pixels, or store it in another kind of chunk.
+        reader.finish()?;
+        let info = reader.info();
+        let utf8 = info.utf8_text.iter().filter(|chunk| chunk.keyword == keyword).map(|chunk| chunk.get_text());
+        let packed =
+            info.compressed_latin1_text.iter().filter(|chunk| chunk.keyword == keyword).map(|chunk| chunk.get_text());
+        let plain = info
+            .uncompressed_latin1_text
+            .iter()
+            .filter(|chunk| chunk.keyword == keyword)
+            .map(|chunk| Ok(chunk.text.clone()));
+        anyhow::Ok(utf8.chain(packed).chain(plain).next().transpose()?)
+    };
+    read().map_err(|error| user_error(path, error))
+}

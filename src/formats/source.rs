@@ -1,0 +1,143 @@
+//! What every reader needs: the file, progress, the size limit, and errors in the user's words.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::OpenOptions;
+use crate::error::Error;
+use crate::raster::{Header, Samples};
+
+/// Four times a 2048³ volume.
+const MAX_SAMPLES: u128 = 1 << 35;
+/// Along x, y or z.
+const MAX_EXTENT: usize = 1 << 24;
+/// Channels times frames.
+const MAX_PLANES: usize = 1 << 20;
+/// Smaller allocations are not worth asking the system about.
+const LARGE_BYTES: usize = 64 << 20;
+pub const TRUNCATED: &str = "the file is truncated: it ends before its data does";
+
+/// A file that is being read.
+pub struct Source<'a> {
+    pub path: &'a Path,
+    /// The file that the user opened, where `path` is the header found beside it.
+    pub data_file: Option<&'a Path>,
+    pub options: &'a OpenOptions,
+}
+
+impl Source<'_> {
+    pub fn open(&self) -> Result<BufReader<File>> {
+        buffered(self.path)
+    }
+
+    /// Reports progress, and fails if the reading is cancelled.
+    pub fn progress(&self, done: usize, total: usize) -> Result<()> {
+        if let Some(progress) = &self.options.progress {
+            progress(done as f32 / total.max(1) as f32);
+        }
+        Ok(self.options.cancel.check()?)
+    }
+
+    /// The data file that a header names, which must lie in the header's folder or below it.
+    pub fn detached(&self, name: &str) -> Result<PathBuf> {
+        let folder = folder_of(self.path);
+        let path = folder.join(name.replace('\\', "/"));
+        ensure!(path.is_file(), "its data file '{name}' is missing");
+        // Data managers such as git-annex and DVC make every file a link, so the folder counts and not the file.
+        let inside = |path: &Path| anyhow::Ok(path.canonicalize()?.starts_with(folder.canonicalize()?));
+        let linked_alike = self.path.is_symlink() && inside(folder_of(&path))?;
+        ensure!(
+            inside(&path)? || linked_alike,
+            "its data file '{name}' lies outside the header's folder; move it beside the header"
+        );
+        Ok(path)
+    }
+}
+
+pub fn buffered(path: &Path) -> Result<BufReader<File>> {
+    Ok(BufReader::with_capacity(1 << 16, File::open(path)?))
+}
+
+/// The bytes of a file after the reader's position.
+pub fn remaining(file: &mut BufReader<File>) -> Result<u64> {
+    Ok(file.get_ref().metadata()?.len().saturating_sub(io::Seek::stream_position(file)?))
+}
+
+/// Enough of a file's start to tell its format.
+pub fn head(path: &Path) -> Result<Vec<u8>> {
+    let mut head = Vec::with_capacity(8192);
+    File::open(path)?.take(8192).read_to_end(&mut head)?;
+    Ok(head)
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Refuses an empty shape, or one beyond the limit. Until it has passed, a header's products may overflow.
+pub fn check_size(header: &Header) -> Result<()> {
+    let [x, y, z] = header.size;
+    let extents = [x, y, z, header.channels, header.frames];
+    let shape = || format!("{x}x{y}x{z} with {} channel(s) and {} frame(s)", header.channels, header.frames);
+    ensure!(!extents.contains(&0), "its header gives an empty size: {}", shape());
+    let samples = extents.iter().fold(1u128, |product, &extent| product.saturating_mul(extent as u128));
+    ensure!(
+        samples <= MAX_SAMPLES && x.max(y).max(z) <= MAX_EXTENT && header.channels * header.frames <= MAX_PLANES,
+        "{} is beyond the size limit of 2^35 samples, 2^24 along an axis and 2^20 channels times frames",
+        shape()
+    );
+    Ok(())
+}
+
+/// Refuses a header that promises more than the file can hold.
+pub fn check_promise(promised: u64, held: u64) -> Result<()> {
+    ensure!(
+        promised <= held,
+        "the file is truncated: its header promises {promised} bytes of samples, but it holds at most {held}"
+    );
+    Ok(())
+}
+
+/// Zeroed samples for a header that is within the limit and within memory.
+pub fn allocate(header: &Header) -> Result<Samples> {
+    check_size(header)?;
+    if header.bytes() > LARGE_BYTES
+        && let Ok(mut system) = sysinfo::System::new()
+    {
+        system.refresh_memory();
+        let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+        let free = limit.min(system.available_memory() + system.free_swap());
+        let gib = |bytes: u64| bytes as f64 / f64::from(1 << 30);
+        let needed = header.bytes() as u64;
+        ensure!(needed <= free, "its samples need {:.1} GiB of memory, but {:.1} GiB is free", gib(needed), gib(free));
+    }
+    Ok(Samples::zeroed(header.sample_type, header.sample_count())?)
+}
+
+/// Discards `bytes` of a stream.
+pub fn skip(reader: &mut dyn Read, bytes: u64) -> Result<()> {
+    ensure!(io::copy(&mut reader.take(bytes), &mut io::sink())? == bytes, TRUNCATED);
+    Ok(())
+}
+
+/// Names the file, and words the system's errors plainly.
+pub fn user_error(path: &Path, error: anyhow::Error) -> Error {
+    if let Some(known @ (Error::Cancelled | Error::File { .. } | Error::Usage(_))) = error.downcast_ref() {
+        return known.clone();
+    }
+    let kind = error.chain().find_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind);
+    match kind {
+        Some(ErrorKind::UnexpectedEof) => Error::file(path, TRUNCATED),
+        Some(ErrorKind::NotFound) => Error::file(path, "no such file or folder"),
+        Some(ErrorKind::StorageFull) => Error::file(path, "the disk is full; nothing was written"),
+        _ => {
+            // Many errors repeat their source in their own text.
+            let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();
+            causes.dedup_by(|source, outer| outer.contains(source.as_str()));
+            Error::file(path, causes.join(": ").replace(char::is_control, " ").trim())
+        }
+    }
+}

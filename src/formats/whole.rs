@@ -1,0 +1,116 @@
+//! Files that appear whole or not at all.
+
+use std::fs::File;
+use std::io::{self, BufWriter, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tempfile::TempPath;
+
+use super::source::{folder_of, user_error};
+use crate::error::{Error, Result};
+
+/// The partial files of this process, or `None` once it is ending and may make no more.
+static PARTIAL: Mutex<Option<Vec<PathBuf>>> = Mutex::new(Some(Vec::new()));
+
+fn partial_files() -> MutexGuard<'static, Option<Vec<PathBuf>>> {
+    PARTIAL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes every file that is being written, and refuses new ones. For a signal handler that then exits.
+pub fn remove_partial_files() {
+    let mut partial = partial_files();
+    for path in partial.take().unwrap_or_default() {
+        _ = std::fs::remove_file(path);
+    }
+}
+
+/// Makes the file at `path` from what `write` writes. Without `force`, a file that is there is never replaced.
+pub fn write_whole(path: &Path, force: bool, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<()> {
+    check_target(path, force)?;
+    let mut partial = Partial::beside(path)?;
+    write(&mut partial.file).map_err(|error| user_error(path, error.into()))?;
+    publish(vec![partial], force)
+}
+
+/// Refuses a place where no file can appear.
+pub(super) fn check_target(path: &Path, force: bool) -> Result<()> {
+    match path.metadata() {
+        Ok(status) if status.is_dir() => Err(Error::file(path, "is a folder; give a file's name")),
+        Ok(status) if !status.is_file() => Err(Error::file(path, "is not a regular file; give a file's name")),
+        _ if !force && path.symlink_metadata().is_ok() => Err(exists(path)),
+        _ => Ok(()),
+    }
+}
+
+fn exists(path: &Path) -> Error {
+    Error::file(path, "already exists; use --force to replace it")
+}
+
+/// A hidden file beside its target, removed when dropped.
+pub(super) struct Partial {
+    pub file: BufWriter<File>,
+    pub target: PathBuf,
+    path: TempPath,
+    listed: Listed,
+}
+
+/// An entry of [`PARTIAL`].
+struct Listed(PathBuf);
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        partial_files().iter_mut().for_each(|paths| paths.retain(|path| *path != self.0));
+    }
+}
+
+impl Partial {
+    pub fn beside(target: &Path) -> Result<Self> {
+        let folder = folder_of(target);
+        if !folder.is_dir() {
+            return Err(Error::file(target, format!("the folder {} does not exist", folder.display())));
+        }
+        let mut partial = partial_files();
+        let paths = partial.as_mut().ok_or(Error::Cancelled)?;
+        // Made as any new file is, so that it gets the user's usual permissions.
+        let made = tempfile::Builder::new()
+            .prefix(".filterscope-")
+            .suffix(".partial")
+            .make_in(folder, |path| File::create_new(path));
+        let (file, path) = made.map_err(|error| user_error(target, error.into()))?.into_parts();
+        paths.push(path.to_path_buf());
+        let listed = Listed(path.to_path_buf());
+        Ok(Self { file: BufWriter::with_capacity(1 << 18, file), target: target.to_owned(), path, listed })
+    }
+}
+
+/// Gives finished files their names, in order. If one cannot be named, those before it are removed.
+pub(super) fn publish(files: Vec<Partial>, force: bool) -> Result<()> {
+    let (mut finished, mut entries) = (Vec::new(), Vec::new());
+    for Partial { file, target, path, listed } in files {
+        // A network file system may report a full disk only when asked to sync.
+        let synced = file.into_inner().map_err(io::IntoInnerError::into_error).and_then(|file| file.sync_data());
+        match synced {
+            Err(error) if !matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => {
+                return Err(user_error(&target, error.into()));
+            }
+            _ => finished.push((path, target)),
+        }
+        entries.push(listed);
+    }
+    // Held throughout, so that a signal cannot part a header from its samples.
+    let partial = partial_files();
+    partial.as_ref().ok_or(Error::Cancelled)?;
+    let mut named: Vec<PathBuf> = Vec::new();
+    for (path, target) in finished {
+        if let Err(failure) = if force { path.persist(&target) } else { path.persist_noclobber(&target) } {
+            named.iter().for_each(|path| _ = std::fs::remove_file(path));
+            return Err(match failure.error.kind() {
+                ErrorKind::AlreadyExists => exists(&target),
+                _ => user_error(&target, failure.error.into()),
+            });
+        }
+        named.push(target);
+    }
+    Ok(())
+}
