@@ -23,6 +23,7 @@ pub use self::png::{png_text, save_rgba_png};
 pub use names::{default_extension, is_input, neighbours, read_extensions, split_name, write_formats};
 pub use open::{OpenOptions, Opened, Progress, Series, open, try_open};
 pub use raw::RawShape;
+pub use samples::spectra::endmembers as sample_endmembers;
 pub use samples::{clean_sample, sample_names};
 pub use save::{SaveOptions, check_writable, output_files, save};
 pub use whole::{remove_partial_files, write_whole};

@@ -38,6 +38,11 @@ impl Endmembers {
 
     /// A CSV file, or `sample:spectra`.
     pub fn open(path: &Path) -> Result<Self> {
+        if path == Path::new("sample:spectra") {
+            let (wavelengths_nm, members) = crate::formats::sample_endmembers();
+            let members = members.map(|(name, values)| Endmember { name: name.into(), values }).into();
+            return Ok(Self { wavelengths_nm, members });
+        }
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
         if read.map_err(|cause| Error::file(path, cause))? as u64 > MAX_FILE_BYTES {

@@ -2,6 +2,7 @@
 
 mod chart;
 mod head;
+pub mod spectra;
 
 use std::io::Cursor;
 use std::path::Path;
@@ -35,6 +36,12 @@ const SAMPLES: &[BuiltIn] = &[
         saved_as: "nii.gz",
         clean: head::clean,
         add_noise: |raster| add_rician_noise(raster, 45.0),
+    },
+    BuiltIn {
+        name: "spectra",
+        saved_as: "hdr",
+        clean: spectra::clean,
+        add_noise: |raster| add_gaussian_noise(raster, spectra::NOISE),
     },
 ];
 
