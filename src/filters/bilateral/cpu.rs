@@ -1,5 +1,15 @@
+//! The bilateral filter on the CPU.
+
+use crate::filters::host::pairs::{self, Weights};
 use crate::filters::{CpuPass, Settings};
 
-pub fn passes(_settings: &Settings) -> Vec<CpuPass> {
-    todo!()
+pub fn passes(settings: &Settings) -> Vec<CpuPass> {
+    let falloff = |sigma: f64| 0.5 / (sigma * sigma);
+    let (radius, space) = (super::radius(settings), settings.length("sigma-space"));
+    let weights = Weights {
+        radius,
+        falloff: std::array::from_fn(|axis| if radius[axis] > 0 { falloff(space[axis]) } else { 0.0 }),
+        likeness: falloff(settings.number("sigma-range")),
+    };
+    vec![pairs::pass(weights, None); settings.count("passes")]
 }

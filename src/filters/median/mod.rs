@@ -2,6 +2,7 @@
 
 mod cpu;
 mod cuda;
+mod network;
 
 #[cfg(test)]
 use super::reference::{Plane, window};

@@ -1,5 +1,95 @@
+//! Quick NLM on the CPU. A vector holds the eight offsets along x while weights are made, and then a row of the block.
+
+use std::f64::consts::LOG2_E;
+
+use fearless_simd::f32x8;
+use fearless_simd::prelude::*;
+
+use super::HALO;
+use crate::cpu::vectorized;
+use crate::filters::host::{Axes, Brick, EXP2_BIAS, Tiling, biased_exp2, part};
 use crate::filters::{CpuPass, Settings};
 
-pub fn passes(_settings: &Settings) -> Vec<CpuPass> {
-    todo!()
+const BLOCK: usize = 8;
+const PATCH: usize = 7;
+/// The pixel that lends its weights, the patch's radius and the furthest offset backwards are all this.
+const CENTRE: isize = 3;
+
+pub fn passes(settings: &Settings) -> Vec<CpuPass> {
+    let slope = (-LOG2_E / ((PATCH * PATCH * settings.components) as f64 * settings.number("h").powi(2))) as f32;
+    vec![CpuPass::cpu(HALO, move |job, cancel| {
+        let tiling = Tiling { axes: Axes::STORED, largest: [256, 128, 1], overhead: [12, 12, 0] };
+        tiling.run(job, cancel, &|tile, [values, results, spare, ..]| {
+            let brick = Brick::new(tile, HALO);
+            let values = brick.load(tile, values, spare);
+            let results = results.take(values.len());
+            let blocks =
+                |axis: usize| (-((tile.start[axis] % BLOCK) as isize)..tile.size[axis] as isize).step_by(BLOCK);
+            for y in blocks(1) {
+                vectorized!(simd => for x in blocks(0) {
+                    let weights = weights(simd, &brick, values, [x, y], slope);
+                    average(simd, &brick, values, [x, y], &weights, results);
+                });
+            }
+            for at in tile.rows() {
+                brick.store(tile, at, results, spare);
+            }
+            Ok(())
+        })
+    })]
+}
+
+/// The weights of the block at `[x, y]`, by offset, scaled to a sum of 1.
+#[inline(always)]
+fn weights<S: Simd>(simd: S, brick: &Brick, values: &[f32], [x, y]: [isize; 2], slope: f32) -> [f32x8<S>; BLOCK] {
+    let (mut rows, stride) = ([f32x8::splat(simd, 0.0); BLOCK], brick.distance([0, 1, 0]) as usize);
+    for plane in values.chunks_exact(brick.plane) {
+        for patch_y in y..y + PATCH as isize {
+            let own = part(plane, brick.index([x, patch_y, 0]), PATCH);
+            let first = brick.index([x - CENTRE, patch_y - CENTRE, 0]);
+            for (dy, squares) in rows.iter_mut().enumerate() {
+                let others = part(plane, first + dy * stride, PATCH + BLOCK - 1);
+                for (&own, others) in own.iter().zip(others.windows(BLOCK)) {
+                    let difference = f32x8::from_slice(simd, others) - own;
+                    *squares = difference.mul_add(difference, *squares);
+                }
+            }
+        }
+    }
+    let mut total = f32x8::splat(simd, 0.0);
+    for row in &mut rows {
+        *row = biased_exp2(simd, row.mul_add(slope, EXP2_BIAS));
+        total += *row;
+    }
+    let scale = total.reduce_sum().recip();
+    for row in &mut rows {
+        *row *= scale;
+    }
+    rows
+}
+
+#[inline(always)]
+fn average<S: Simd>(
+    simd: S,
+    brick: &Brick,
+    values: &[f32],
+    [x, y]: [isize; 2],
+    weights: &[f32x8<S>; BLOCK],
+    results: &mut [f32],
+) {
+    let (first, stride) = (brick.index([x - CENTRE, y - CENTRE, 0]), brick.distance([0, 1, 0]) as usize);
+    for (plane, results) in values.chunks_exact(brick.plane).zip(results.chunks_exact_mut(brick.plane)) {
+        let mut rows = [f32x8::splat(simd, 0.0); BLOCK];
+        for (dy, weights) in weights.iter().enumerate() {
+            for (row, sum) in rows.iter_mut().enumerate() {
+                let others = part(plane, first + (dy + row) * stride, 2 * BLOCK - 1);
+                for (&weight, others) in weights.iter().zip(others.windows(BLOCK)) {
+                    *sum = f32x8::from_slice(simd, others).mul_add(weight, *sum);
+                }
+            }
+        }
+        for (row, sum) in rows.iter().enumerate() {
+            sum.store_slice(&mut results[brick.index([x, y + row as isize, 0])..][..BLOCK]);
+        }
+    }
 }

@@ -1,5 +1,7 @@
-use crate::filters::{CpuPass, Settings};
+//! The unsharp mask on the CPU: a Gaussian that is mixed in with a negative share.
 
-pub fn passes(_settings: &Settings) -> Vec<CpuPass> {
-    todo!()
+use crate::filters::{CpuPass, Settings, gaussian};
+
+pub fn passes(settings: &Settings) -> Vec<CpuPass> {
+    gaussian::cpu::blur(settings.length("sigma"), -settings.number("amount") as f32)
 }

@@ -1,0 +1,157 @@
+//! Reads rows of a job's source by the edge rule and the NaN rule.
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use super::scratch::Buffer;
+use super::{Axes, with_type};
+use crate::cpu::vectorized;
+use crate::filters::{Block, Load};
+use crate::raster::{Region, Sample, SampleType};
+
+/// A stretch of voxels along x: some repeat the source's first, some lie within it, and the rest repeat its last.
+#[derive(Debug, Clone, Copy)]
+pub struct Span {
+    /// The source's x of the first voxel within it.
+    first: usize,
+    lanes: usize,
+    /// In samples, as is `inside`.
+    before: usize,
+    inside: usize,
+}
+
+impl Span {
+    /// The samples that come from the source.
+    pub fn inside(self) -> std::ops::Range<usize> {
+        self.before..self.before + self.inside
+    }
+
+    /// Completes a row of which only the inside is set.
+    pub fn repeat_edges<T: Copy>(self, row: &mut [T]) {
+        let std::ops::Range { start, end } = self.inside();
+        // Each copy doubles the number of repeats.
+        let mut done = 0;
+        while done < start {
+            let count = (done + self.lanes).min(start - done);
+            row.copy_within(start - done..start - done + count, start - done - count);
+            done += count;
+        }
+        let mut done = end;
+        while done < row.len() {
+            let count = (done - end + self.lanes).min(row.len() - done);
+            row.copy_within(end - self.lanes..end - self.lanes + count, done);
+            done += count;
+        }
+    }
+}
+
+/// A job's source, seen from one tile.
+pub struct Reader<'a> {
+    block: Block<&'a [u8]>,
+    pub load: Load,
+    /// The block's size and strides, and the tile's place in it, in the tile's order of axes.
+    size: [usize; 3],
+    strides: [usize; 3],
+    origin: [usize; 3],
+    spare: &'a mut [Buffer],
+}
+
+impl<'a> Reader<'a> {
+    /// `start` is the tile's, in the order of `axes`. Each row that is read at once needs a spare buffer.
+    pub(super) fn new(
+        block: Block<&'a [u8]>,
+        load: Load,
+        axes: Axes,
+        start: [usize; 3],
+        spare: &'a mut [Buffer],
+    ) -> Self {
+        let region: Region = axes.region(block.region);
+        let origin = std::array::from_fn(|axis| start[axis] - region.start[axis]);
+        Self { block, load, size: region.size(), strides: axes.strides(block.region), origin, spare }
+    }
+
+    pub fn sample_type(&self) -> SampleType {
+        self.block.sample_type
+    }
+
+    pub fn lanes(&self) -> usize {
+        self.block.lanes
+    }
+
+    /// The `len` voxels from `-margin` on, which must meet the tile.
+    pub fn span(&self, margin: usize, len: usize) -> Span {
+        let (first, before) = (self.origin[0].saturating_sub(margin), margin.saturating_sub(self.origin[0]));
+        let (lanes, inside) = (self.lanes(), (len - before).min(self.size[0] - first));
+        Span { first, lanes, before: before * lanes, inside: inside * lanes }
+    }
+
+    /// The inside of a span in the rows at each y and z, in stored units, with non-finite samples replaced.
+    pub fn stored<T: Sample, const ROWS: usize>(&mut self, span: Span, rows: [[isize; 2]; ROWS]) -> [&[T]; ROWS] {
+        let (data, step): (&[T], _) = (cast_slice(self.block.data), self.strides[0] * span.lanes);
+        let fill = self.load.fill.filter(|_| T::TYPE == SampleType::F32);
+        let starts = rows.map(|[y, z]| {
+            let along = |axis: usize, n: isize| {
+                self.origin[axis].saturating_add_signed(n).min(self.size[axis] - 1) * self.strides[axis]
+            };
+            span.first * step + (along(1, y) + along(2, z)) * span.lanes
+        });
+        let mut spare = self.spare.iter_mut();
+        starts.map(|start| {
+            if step == span.lanes && fill.is_none() {
+                return &data[start..start + span.inside];
+            }
+            let row = spare.next().expect("a reader has a spare buffer for each row").take(span.inside);
+            copy_voxels(&data[start..], step, row, span.lanes, span.lanes);
+            if let Some(fill) = fill {
+                replace_non_finite(cast_slice_mut(row), fill);
+            }
+            row
+        })
+    }
+
+    /// Fills `row` with a span in stored units.
+    pub fn read_stored<T: Sample>(&mut self, span: Span, at: [isize; 2], row: &mut [T]) {
+        let [stored] = self.stored(span, [at]);
+        row[span.inside()].copy_from_slice(stored);
+        span.repeat_edges(row);
+    }
+
+    /// Fills `row` with a span in working units.
+    pub fn read(&mut self, span: Span, at: [isize; 2], row: &mut [f32]) {
+        let load = self.load;
+        with_type!(self.sample_type(), T => {
+            let [stored] = self.stored::<T, 1>(span, [at]);
+            to_working(stored, load, &mut row[span.inside()]);
+        });
+        span.repeat_edges(row);
+    }
+}
+
+pub(super) fn to_working<T: Sample>(stored: &[T], Load { offset, gain, .. }: Load, working: &mut [f32]) {
+    vectorized!(_ => for (working, &stored) in working.iter_mut().zip(stored) {
+        *working = (stored.into() - offset) * gain;
+    });
+}
+
+fn replace_non_finite(row: &mut [f32], fill: f32) {
+    vectorized!(_ => for sample in row {
+        *sample = if sample.is_finite() { *sample } else { fill };
+    });
+}
+
+/// Copies the first `lanes` samples of voxels that lie a step apart, until either side ends.
+pub(super) fn copy_voxels<T: Pod>(from: &[T], from_step: usize, to: &mut [T], to_step: usize, lanes: usize) {
+    fn copy<T: Copy, const LANES: usize>(from: &[T], from_step: usize, to: &mut [T], to_step: usize) {
+        for (to, from) in to.chunks_mut(to_step).zip(from.chunks(from_step)) {
+            to[..LANES].copy_from_slice(&from[..LANES]);
+        }
+    }
+    match lanes {
+        _ if from_step == lanes && to_step == lanes => {
+            let len = from.len().min(to.len());
+            to[..len].copy_from_slice(&from[..len]);
+        }
+        1 => copy::<T, 1>(from, from_step, to, to_step),
+        3 => copy::<T, 3>(from, from_step, to, to_step),
+        _ => copy::<T, 4>(from, from_step, to, to_step),
+    }
+}

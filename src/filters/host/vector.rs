@@ -1,0 +1,121 @@
+//! Vector arithmetic on rows of floats.
+
+use std::ops::{Add, Mul, Sub};
+
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+
+/// `values[at..at + len]` within a tile. A 32-bit index cannot overflow, which halves the bounds checks.
+#[inline(always)]
+pub fn part<T>(values: &[T], at: usize, len: usize) -> &[T] {
+    let at = at as u32 as usize;
+    &values[at..at + len]
+}
+
+#[inline(always)]
+pub fn part_mut<T>(values: &mut [T], at: usize, len: usize) -> &mut [T] {
+    let at = at as u32 as usize;
+    &mut values[at..at + len]
+}
+
+/// 32 neighbouring floats: several registers at every level, which hides latency and shares the cost of a loop.
+#[derive(Clone, Copy)]
+pub struct Run<S: Simd>(f32x16<S>, f32x16<S>);
+
+impl<S: Simd> Run<S> {
+    #[inline(always)]
+    pub fn splat(simd: S, value: f32) -> Self {
+        let half = f32x16::splat(simd, value);
+        Self(half, half)
+    }
+
+    #[inline(always)]
+    pub fn load(simd: S, values: &[f32], at: usize) -> Self {
+        let (low, high) = part(values, at, RUN).split_at(RUN / 2);
+        Self(f32x16::from_slice(simd, low), f32x16::from_slice(simd, high))
+    }
+
+    #[inline(always)]
+    pub fn store(self, values: &mut [f32], at: usize) {
+        let (low, high) = part_mut(values, at, RUN).split_at_mut(RUN / 2);
+        self.0.store_slice(low);
+        self.1.store_slice(high);
+    }
+
+    /// self · factor + term
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, term: Self) -> Self {
+        Self(self.0.mul_add(factor.0, term.0), self.1.mul_add(factor.1, term.1))
+    }
+
+    #[inline(always)]
+    pub fn min(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.1.min(other.1))
+    }
+
+    #[inline(always)]
+    pub fn biased_exp2(self, simd: S) -> Self {
+        Self(biased_exp2(simd, self.0), biased_exp2(simd, self.1))
+    }
+}
+
+/// The length of a [`Run`].
+pub const RUN: usize = 32;
+
+macro_rules! operators {
+    ($($operator:ident $method:ident),*) => {$(
+        impl<S: Simd> $operator for Run<S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(self.0.$method(other.0), self.1.$method(other.1))
+            }
+        }
+    )*};
+}
+operators!(Add add, Sub sub, Mul mul);
+
+/// What [`biased_exp2`] wants added to an exponent: 127, as in a float, and 256 to fix the place of the binary point.
+pub const EXP2_BIAS: f32 = 383.0;
+
+/// 2^(t − [`EXP2_BIAS`]) within a relative 1e-4, for a result up to 1. It stays above 2⁻⁹⁰, well clear of denormals.
+///
+/// Between 256 and 512 a float's mantissa has 8 whole bits and 15 of a fraction f. Shifted up by 8, they are the exponent
+/// and mantissa of the float 2^whole · (1 + f), so adding 2^f − 1 − f to t first makes that the power. The lowest bit of
+/// t's own exponent lands in the sign.
+#[inline(always)]
+pub fn biased_exp2<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, t: V) -> V {
+    // The minimax cubic for 2^f − 1 − f that is 0 at 0.
+    const CUBIC: [f32; 3] = [-0.304_883_2, 0.227_644_98, 0.077_067_05];
+    let t = t.max(V::splat(simd, EXP2_BIAS - 90.0));
+    let fraction = t - V::from_bits(t.to_bits() & (u32::MAX << 15));
+    let slope = fraction.mul_add(CUBIC[2], CUBIC[1]).mul_add(fraction, CUBIC[0]);
+    -V::from_bits(slope.mul_add(fraction, t).to_bits() << 8u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::{Level, vectorized, with_level};
+
+    fn powers(exponents: [f32; 16]) -> [f32; 16] {
+        vectorized!(simd => *biased_exp2(simd, f32x16::load_array(simd, exponents) + EXP2_BIAS))
+    }
+
+    #[test]
+    fn the_fast_power_of_two_is_accurate_and_never_denormal() {
+        for level in Level::supported() {
+            with_level(level, || {
+                for start in (0..80 * 1024).step_by(16) {
+                    let exponents = std::array::from_fn(|lane| -((start + lane) as f32) / 1024.0);
+                    for (power, exponent) in powers(exponents).into_iter().zip(exponents) {
+                        assert!((power / exponent.exp2() - 1.0).abs() < 1.1e-4, "2^{exponent} came out as {power}");
+                    }
+                }
+                assert_eq!(powers([0.0; 16]), [1.0; 16]);
+                assert_eq!(powers([f32::NEG_INFINITY; 16]), [2f32.powi(-90); 16]);
+            });
+        }
+    }
+}
