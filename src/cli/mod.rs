@@ -13,6 +13,7 @@ mod report;
 mod stream;
 mod time;
 mod tune;
+mod view_arguments;
 mod window;
 
 use std::process::ExitCode;

@@ -1,1 +1,34 @@
-//! From a raster to the pixels of a screen.
+//! From a raster to screen pixels: slices, samplers, ray casting, windows and colour maps, on the CPU and on CUDA.
+//!
+//! A [`View`] says what to show, a [`Layout`] where, and a [`Viewer`] draws it. Text and lines are left to the window.
+
+mod channels;
+mod choice;
+mod colormap;
+mod histogram;
+mod host;
+mod icc;
+mod layout;
+mod navigate;
+mod orientation;
+mod pane;
+mod profile;
+mod sampler;
+mod settings;
+mod state;
+mod tables;
+mod tone;
+mod transfer;
+mod viewer;
+
+pub use channels::{Channels, Layer, MAX_LAYERS};
+pub use choice::{Choice, ClipPlane, Compare, Convention, Edge, Mode, Plane, Sampler};
+pub use colormap::Colormap;
+pub use histogram::Histogram;
+pub use layout::Layout;
+pub use pane::{Pane, Projection, Rect, Shows};
+pub use profile::line_profile;
+pub use settings::Settings;
+pub use state::{Loupe, Rays, View, ZOOM_RANGE, same_channels};
+pub use transfer::{CT_WINDOWS, Stop, Transfer, transfer_at};
+pub use viewer::{Backdrop, Quality, Viewer, render};

@@ -1,0 +1,200 @@
+//! Which channels are shown, and through which windows.
+
+use serde::{Deserialize, Serialize};
+
+use super::Histogram;
+use crate::raster::{Header, Raster};
+
+/// The most layers that a composite shows at once.
+pub const MAX_LAYERS: usize = 16;
+/// With more unnamed channels than this, adding them all up shows nothing.
+const MOST_UNNAMED_LAYERS: usize = 6;
+const RGB: [[u8; 3]; 3] = [[255, 0, 0], [0, 255, 0], [0, 0, 255]];
+/// Green and magenta come first, since nearly everyone can tell those two apart.
+const PALETTE: [[u8; 3]; 8] = [
+    [0, 255, 0],
+    [255, 0, 255],
+    [0, 110, 255],
+    [255, 190, 0],
+    [0, 255, 255],
+    [255, 40, 0],
+    [150, 90, 255],
+    [200, 200, 200],
+];
+/// The wavelengths that stand for red, green and blue.
+const RGB_NM: [f64; 3] = [640.0, 550.0, 460.0];
+
+/// One channel alone, or several added up. Windows are in real units, black first.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Channels {
+    /// Shows a colour raster in its colours, and any other as its `layers`. Otherwise `channel` is shown alone.
+    pub composite: bool,
+    pub channel: usize,
+    /// Of `channel`, or of a colour raster.
+    pub window: [f64; 2],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub layers: Vec<Layer>,
+}
+
+/// A channel's part in an additive composite.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Layer {
+    pub channel: usize,
+    pub color: [u8; 3],
+    pub window: [f64; 2],
+    pub visible: bool,
+}
+
+impl Default for Channels {
+    fn default() -> Self {
+        Self { composite: true, channel: 0, window: [0.0, 255.0], layers: Vec::new() }
+    }
+}
+
+impl Default for Layer {
+    fn default() -> Self {
+        Self { channel: 0, color: [255; 3], window: [0.0, 255.0], visible: true }
+    }
+}
+
+fn full_scale(header: &Header) -> [f64; 2] {
+    let [a, b] = header.sample_type.full_scale().map(|stored| header.scale.real(stored));
+    [a.min(b), a.max(b)]
+}
+
+/// A photo's full range, the file's own window, or else percentiles.
+fn first_window(header: &Header, histogram: impl FnOnce() -> Histogram) -> [f64; 2] {
+    match header.metadata.window {
+        _ if header.metadata.photo => full_scale(header),
+        Some(window) if is_window(window) => window,
+        _ => histogram().automatic_window().unwrap_or_else(|| full_scale(header)),
+    }
+}
+
+fn is_window([low, high]: [f64; 2]) -> bool {
+    (high - low).is_normal()
+}
+
+/// The bands to show as red, green and blue: true colour where the cube has it, and else three across its range.
+fn color_bands(wavelengths_nm: &[f64]) -> [usize; 3] {
+    let (low, high) = wavelengths_nm.iter().fold((f64::MAX, f64::MIN), |(low, high), &nm| (low.min(nm), high.max(nm)));
+    let visible = low <= RGB_NM[2] + 40.0 && high >= RGB_NM[0] - 40.0;
+    let wanted = if visible { RGB_NM } else { [0.85, 0.5, 0.15].map(|share| low + share * (high - low)) };
+    wanted.map(|nm| {
+        let distance = |band: &usize| (wavelengths_nm[*band] - nm).abs();
+        (0..wavelengths_nm.len()).min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or(0)
+    })
+}
+
+/// The channels of a first composite, with their colours. There are none where one channel alone is the better start.
+fn first_layers(header: &Header) -> Vec<(usize, [u8; 3])> {
+    let (count, metadata) = (header.channels - usize::from(header.alpha), &header.metadata);
+    let named = !metadata.channel_names.is_empty() || !metadata.channel_colors.is_empty();
+    if header.color || count < 2 {
+        Vec::new()
+    } else if metadata.wavelengths_nm.len() >= 3 && metadata.channel_colors.is_empty() {
+        color_bands(&metadata.wavelengths_nm).into_iter().zip(RGB).collect()
+    } else if count <= if named { MAX_LAYERS + 1 } else { MOST_UNNAMED_LAYERS } {
+        let palette: &[[u8; 3]] = if count == 3 { &RGB } else { &PALETTE };
+        let color = |channel: usize| *metadata.channel_colors.get(channel).unwrap_or(&palette[channel % palette.len()]);
+        (0..count).map(|channel| (channel, color(channel))).collect()
+    } else {
+        Vec::new()
+    }
+}
+
+impl Channels {
+    /// How a frame of a raster is first shown.
+    pub fn for_raster(raster: &Raster, frame: usize) -> Self {
+        Self::automatic(raster.header(), |channel| Histogram::of(raster, channel, frame))
+    }
+
+    /// The same from a header and the histograms of those channels that it asks for.
+    pub fn automatic(header: &Header, mut histogram: impl FnMut(usize) -> Histogram) -> Self {
+        let layer = |(channel, color): (usize, [u8; 3])| {
+            // The error of a fit is no ingredient of the picture.
+            let visible = header.metadata.channel_names.get(channel).is_none_or(|name| name != "residual");
+            Layer { channel, color, window: first_window(header, || histogram(channel)), visible }
+        };
+        let layers: Vec<Layer> = first_layers(header).into_iter().map(layer).collect();
+        let (channel, window) = match layers.first() {
+            Some(layer) => (layer.channel, layer.window),
+            None => (0, first_window(header, || histogram(0))),
+        };
+        Self { composite: header.color || !layers.is_empty(), channel, window, layers }
+    }
+
+    /// Whether `layers` are what is shown.
+    pub fn shows_layers(&self) -> bool {
+        self.composite && !self.layers.is_empty()
+    }
+
+    /// Shows one channel alone, through its layer's window or else its first one.
+    pub fn show_alone(&mut self, header: &Header, channel: usize, histogram: impl FnOnce() -> Histogram) {
+        if !header.color && channel != self.channel {
+            let layer = self.layers.iter().find(|layer| layer.channel == channel);
+            self.window = layer.map_or_else(|| first_window(header, histogram), |layer| layer.window);
+        }
+        (self.composite, self.channel) = (false, channel);
+    }
+
+    /// Shows three channels as red, green and blue.
+    pub fn show_as_rgb(&mut self, header: &Header, bands: [usize; 3], mut histogram: impl FnMut(usize) -> Histogram) {
+        let layer = |(channel, color)| Layer {
+            channel,
+            color,
+            window: first_window(header, || histogram(channel)),
+            visible: true,
+        };
+        self.layers = bands.into_iter().zip(RGB).map(layer).collect();
+        self.composite = true;
+    }
+
+    /// Gives all that is shown one window.
+    pub fn set_window(&mut self, window: [f64; 2]) {
+        self.window = window;
+        if self.composite {
+            self.layers.iter_mut().for_each(|layer| layer.window = window);
+        }
+    }
+
+    /// Each window that is in use, with its channel.
+    pub fn windows_mut(&mut self) -> Vec<(usize, &mut [f64; 2])> {
+        if self.shows_layers() {
+            self.layers
+                .iter_mut()
+                .filter(|layer| layer.visible)
+                .map(|layer| (layer.channel, &mut layer.window))
+                .collect()
+        } else {
+            vec![(self.channel, &mut self.window)]
+        }
+    }
+
+    /// The channels that the picture is made from, without alpha.
+    pub(super) fn shown(&self, header: &Header) -> Vec<usize> {
+        match self.composite {
+            true if header.color => vec![0, 1, 2],
+            true if !self.layers.is_empty() => self.visible_layers().map(|layer| layer.channel).collect(),
+            _ => vec![self.channel],
+        }
+    }
+
+    pub(super) fn visible_layers(&self) -> impl Iterator<Item = &Layer> {
+        self.layers.iter().filter(|layer| layer.visible)
+    }
+
+    pub(super) fn make_valid(&mut self, header: &Header) {
+        self.channel = self.channel.min(header.channels - 1);
+        self.layers.retain(|layer| !header.color && layer.channel < header.channels);
+        self.layers.iter_mut().filter(|layer| layer.visible).skip(MAX_LAYERS).for_each(|layer| layer.visible = false);
+        self.composite &= header.color || !self.layers.is_empty();
+        for window in self.layers.iter_mut().map(|layer| &mut layer.window).chain([&mut self.window]) {
+            if !is_window(*window) {
+                *window = full_scale(header);
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Drawing on the CPU, a row of pixels at a time.
+
+mod paint;
+mod reduced;
+mod slice;
+
+use rayon::prelude::*;
+
+use super::tone::Side;
+use super::viewer::{Canvas, Part};
+use super::{Projection, Quality, Rect};
+use crate::cpu::Cancel;
+use crate::error::Result;
+use crate::raster::Region;
+use reduced::Copies;
+
+type Pixel = [u8; 4];
+
+/// What the CPU keeps between frames.
+#[derive(Default)]
+pub(super) struct Host {
+    copies: Copies,
+}
+
+impl Host {
+    pub fn forget(&mut self, side: Side) {
+        self.copies.forget(side);
+    }
+
+    pub fn changed(&mut self, plane: usize, region: Region) {
+        self.copies.changed(plane, region);
+    }
+
+    pub fn canvas<'a>(
+        &'a mut self,
+        pixels: &'a mut [u8],
+        width: usize,
+        quality: Quality,
+        cancel: &'a Cancel,
+    ) -> impl Canvas {
+        self.copies.trim();
+        HostCanvas { host: self, screen: Screen { pixels: pixels.as_chunks_mut().0, width, quality, cancel } }
+    }
+}
+
+struct Screen<'a> {
+    pixels: &'a mut [Pixel],
+    width: usize,
+    quality: Quality,
+    cancel: &'a Cancel,
+}
+
+impl Screen<'_> {
+    /// Has all threads fill the rows of a rectangle. `fill` gets a thread's own scratch, and the row's number in `rect`.
+    fn rows<S: Default>(&mut self, rect: Rect, fill: impl Fn(&mut S, usize, &mut [Pixel]) + Sync) -> Result<()> {
+        let rows = self.pixels[rect.start[1] * self.width..rect.end[1] * self.width].par_chunks_mut(self.width);
+        rows.enumerate().with_min_len(4).try_for_each_init(S::default, |scratch, (y, row)| {
+            self.cancel.check().map(|()| fill(scratch, y, &mut row[rect.along(0)]))
+        })
+    }
+}
+
+struct HostCanvas<'a> {
+    host: &'a mut Host,
+    screen: Screen<'a>,
+}
+
+impl Canvas for HostCanvas<'_> {
+    fn clear(&mut self, rect: Rect, [red, green, blue]: [u8; 3]) -> Result<()> {
+        self.screen.rows(rect, |(), _, row| row.fill([red, green, blue, 255]))
+    }
+
+    fn draw(&mut self, part: &Part) -> Result<()> {
+        match part.pane.projection {
+            Projection::Slice => slice::draw(&mut self.screen, &mut self.host.copies, part),
+            Projection::Oblique | Projection::Rays => self.clear(part.rect, part.backdrop.color),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! A recipe with a view, as screenshots carry it: the recipe's TOML, whose version covers both, and a `[view]` table.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::View;
+use crate::error::{Error, Result};
+use crate::formats::{png_text, save_rgba_png};
+use crate::pipeline::Recipe;
+
+/// The keyword of the PNG's text chunk.
+const KEYWORD: &str = "filterscope";
+/// No recipe is this long, so a scan given by mistake is refused without being read.
+const MOST_BYTES: u64 = 1 << 20;
+
+/// What made a picture. It says nothing of the file that the picture shows.
+#[derive(Debug, Clone, PartialEq, Default)]
+pub struct Settings {
+    pub recipe: Recipe,
+    /// A plain recipe has none.
+    pub view: Option<View>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ViewTable {
+    view: Option<View>,
+}
+
+impl Settings {
+    pub fn to_toml(&self) -> Result<String> {
+        let view = toml::to_string(&ViewTable { view: self.view.clone() });
+        Ok(format!("{}\n{}", self.recipe.to_toml(), view.map_err(|error| Error::Failed(error.to_string()))?))
+    }
+
+    pub fn from_toml(text: &str) -> Result<Self> {
+        let recipe = Recipe::from_toml(text)?;
+        let table: ViewTable = toml::from_str(text).map_err(|error| {
+            let line =
+                1 + text.bytes().take(error.span().unwrap_or_default().start).filter(|&byte| byte == b'\n').count();
+            Error::Usage(format!("line {line}: {}", error.message().trim()))
+        })?;
+        Ok(Self { recipe, view: table.view })
+    }
+
+    /// From a recipe file, or from a PNG that [`Settings::save_png`] wrote.
+    pub fn load(path: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        let read = std::fs::File::open(path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
+        let whole = (read.map_err(|error| Error::file(path, error))? as u64) < MOST_BYTES;
+        let text = if bytes.starts_with(b"\x89PNG") {
+            png_text(path, KEYWORD)?.ok_or("this PNG carries no recipe; only screenshots and the output of `render` do")
+        } else {
+            String::from_utf8(bytes).ok().filter(|_| whole).ok_or("expected a recipe in UTF-8 TOML, or a screenshot")
+        };
+        let settings = Self::from_toml(&text.map_err(|cause| Error::file(path, cause))?);
+        let Self { recipe, view } = settings.map_err(|error| Error::file(path, error))?;
+        Ok(Self { recipe: recipe.with_files_in(path.parent().unwrap_or(path)), view })
+    }
+
+    /// Saves RGBA pixels, top row first, as a PNG that carries these settings.
+    pub fn save_png(&self, size: [usize; 2], pixels: &[u8], path: &Path, force: bool) -> Result<()> {
+        save_rgba_png(size, pixels, &[(KEYWORD, &self.to_toml()?)], path, force)
+    }
+}

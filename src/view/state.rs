@@ -1,0 +1,213 @@
+//! Everything that decides the picture. Screenshots store it, so a field's name and meaning never change.
+
+use serde::{Deserialize, Serialize};
+
+use super::orientation::Orientation;
+use super::{
+    Channels, ClipPlane, Colormap, Compare, Convention, Edge, Histogram, Mode, Plane, Sampler, Stop, Transfer,
+};
+use crate::raster::{Header, Raster};
+
+pub const ZOOM_RANGE: [f64; 2] = [1e-5, 1024.0];
+
+/// How a source and its result are looked at. Positions in the data are voxel indices, with sample i centred on i.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct View {
+    /// In a saved view, the size in pixels that it was given, which `render` gives it again. Nothing else reads it.
+    pub size: Option<[usize; 2]>,
+    /// Pixels per finest sample of the plane. `None` fits the picture.
+    pub zoom: Option<f64>,
+    /// The voxel in the middle of each pane. `None` is the middle of the data.
+    pub center: Option<[f64; 3]>,
+    pub sampler: Sampler,
+    pub plane: Plane,
+    pub mode: Mode,
+    pub convention: Convention,
+    /// The voxel that all slices pass through.
+    pub crosshair: [f64; 3],
+    /// Degrees by which the oblique plane is turned about the screen's vertical and then its horizontal.
+    pub tilt: [f64; 2],
+    pub edge: Edge,
+    pub frame: usize,
+    /// A share s of the window is shown as s^(1/gamma), so more is brighter.
+    pub gamma: f64,
+    pub equalize: bool,
+    pub invert: bool,
+    pub colormap: Colormap,
+    pub compare: Compare,
+    /// The share of each pane's width, from its left, that a split gives the original.
+    pub split: f64,
+    pub residual_gain: f64,
+    pub channels: Channels,
+    /// The original's own channels, where the recipe makes other ones.
+    pub original_channels: Option<Channels>,
+    pub loupe: Option<Loupe>,
+    pub rays: Rays,
+}
+
+/// A square that shows what lies under its middle at 1:1.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Loupe {
+    /// Of its middle, in shares of the view's width and height.
+    pub position: [f64; 2],
+    /// Its side in pixels.
+    pub size: usize,
+}
+
+/// What the 3D modes add. They share the zoom, centre and window with slices.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Rays {
+    /// Degrees by which the camera has gone round to the right, and then up, from facing the plane.
+    pub orbit: [f64; 2],
+    /// The share of the volume's depth that is cut away on the near side.
+    pub clip: f64,
+    pub clip_plane: ClipPlane,
+    /// The isosurface's value, as a share of the window.
+    pub iso_level: f64,
+    pub transfer: Vec<Stop>,
+}
+
+impl Default for View {
+    fn default() -> Self {
+        Self {
+            size: None,
+            zoom: None,
+            center: None,
+            sampler: Sampler::default(),
+            plane: Plane::default(),
+            mode: Mode::default(),
+            convention: Convention::default(),
+            crosshair: [0.0; 3],
+            tilt: [0.0, 30.0],
+            edge: Edge::default(),
+            frame: 0,
+            gamma: 1.0,
+            equalize: false,
+            invert: false,
+            colormap: Colormap::default(),
+            compare: Compare::default(),
+            split: 0.5,
+            residual_gain: 4.0,
+            channels: Channels::default(),
+            original_channels: None,
+            loupe: None,
+            rays: Rays::default(),
+        }
+    }
+}
+
+impl Default for Loupe {
+    fn default() -> Self {
+        Self { position: [0.5; 2], size: 256 }
+    }
+}
+
+impl Default for Rays {
+    fn default() -> Self {
+        let transfer = Transfer::default().stops();
+        Self { orbit: [0.0; 2], clip: 0.0, clip_plane: ClipPlane::default(), iso_level: 0.25, transfer }
+    }
+}
+
+/// Whether a result still has its source's channels, so that one window suits both and they have a difference.
+pub fn same_channels(before: &Header, after: &Header) -> bool {
+    (before.channels, before.color, &before.metadata.channel_names)
+        == (after.channels, after.color, &after.metadata.channel_names)
+}
+
+/// Puts a number within a range, or resets it where it is no number.
+fn confine(value: &mut f64, [low, high]: [f64; 2], otherwise: f64) {
+    *value = if value.is_finite() { value.clamp(low, high) } else { otherwise };
+}
+
+impl View {
+    /// How a file is first shown.
+    pub fn for_raster(raster: &Raster) -> Self {
+        let header = raster.header();
+        let mut view = Self {
+            crosshair: Orientation::of(header).middle(header.size),
+            convention: if header.metadata.radiological { Convention::Radiological } else { Convention::Neurological },
+            invert: header.metadata.inverted,
+            channels: Channels::for_raster(raster, 0),
+            ..Self::default()
+        };
+        view.make_valid(header, header);
+        view
+    }
+
+    /// Takes a ready-made transfer function, and the window that it is made for.
+    pub fn set_transfer(&mut self, transfer: Transfer) {
+        self.rays.transfer = transfer.stops();
+        if let Some(window) = transfer.window() {
+            self.channels.set_window(window);
+        }
+    }
+
+    /// Follows a recipe that has begun, changed or ceased to make new channels, whose histograms `histogram` gives.
+    /// The original keeps its own settings meanwhile.
+    pub fn follow_channels(&mut self, before: &Header, after: &Header, histogram: impl FnMut(usize) -> Histogram) {
+        let original = self.original_channels.take().unwrap_or_else(|| self.channels.clone());
+        if same_channels(before, after) {
+            self.channels = original;
+        } else {
+            self.channels = Channels::automatic(after, histogram);
+            self.original_channels = Some(original);
+        }
+    }
+
+    /// Changes as little as it must to suit a source and its result, wherever the view came from.
+    pub fn make_valid(&mut self, before: &Header, after: &Header) {
+        self.confine_geometry(after);
+        self.frame = self.frame.min(after.frames - 1);
+        confine(&mut self.gamma, [0.05, 20.0], 1.0);
+        confine(&mut self.residual_gain, [1e-3, 1e6], 1.0);
+        confine(&mut self.rays.iso_level, [-1e6, 1e6], 0.5);
+        for stop in &mut self.rays.transfer {
+            confine(&mut stop.at, [0.0, 1.0], 0.0);
+            confine(&mut stop.opacity, [0.0, 1.0], 0.0);
+        }
+        self.rays.transfer.sort_by(|a, b| a.at.total_cmp(&b.at));
+        self.channels.make_valid(after);
+        if same_channels(before, after) {
+            self.original_channels = None;
+        } else {
+            let unknown = || Channels::automatic(before, |_| Histogram::default());
+            self.original_channels.get_or_insert_with(unknown).make_valid(before);
+        }
+        if self.compare == Compare::Residual && !self.has_residual() {
+            self.compare = Compare::Off;
+        }
+    }
+
+    /// Whether the residual can be shown: on slices, and where the result has its source's channels.
+    pub fn has_residual(&self) -> bool {
+        self.mode == Mode::Slice && self.original_channels.is_none()
+    }
+
+    /// The part of [`View::make_valid`] that a layout relies on.
+    pub(super) fn confine_geometry(&mut self, header: &Header) {
+        if !header.is_volume() {
+            (self.plane, self.mode) = (Orientation::of(header).plane_across(2), Mode::Slice);
+        }
+        if let Some(zoom) = &mut self.zoom {
+            confine(zoom, ZOOM_RANGE, 1.0);
+        }
+        for (axis, last) in header.size.map(|size| (size - 1) as f64).into_iter().enumerate() {
+            confine(&mut self.crosshair[axis], [0.0, last], 0.0);
+            if let Some(center) = &mut self.center {
+                confine(&mut center[axis], [-0.5, last + 0.5], last / 2.0);
+            }
+        }
+        for angle in self.tilt.iter_mut().chain(&mut self.rays.orbit) {
+            confine(angle, [-1e6, 1e6], 0.0);
+        }
+        confine(&mut self.split, [0.0, 1.0], 0.5);
+        confine(&mut self.rays.clip, [0.0, 1.0], 0.0);
+        if let Some(loupe) = &mut self.loupe {
+            loupe.position.iter_mut().for_each(|share| confine(share, [0.0, 1.0], 0.5));
+        }
+    }
+}

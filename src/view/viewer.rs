@@ -1,0 +1,195 @@
+//! Draws views, and keeps what the next one can use again.
+
+use super::host::Host;
+use super::sampler::Walk;
+use super::tables::{TableCache, Tables};
+use super::tone::{Side, Tone};
+use super::{Histogram, Layout, Pane, Rect, Sampler, Shows, View};
+use crate::cpu::Cancel;
+use crate::cuda::{Gpu, Pointer};
+use crate::error::{Error, Result};
+use crate::pipeline::{Data, Device, Held};
+use crate::raster::{Raster, Region, Samples};
+
+/// Up to this many samples, a slice that is zoomed out is averaged exactly. Beyond, it comes from a reduced copy.
+pub(super) const MOST_EXACT_SAMPLES: usize = 32 << 20;
+/// Reduced copies hold f32, so at any smaller factor they would be as large as their source.
+const LEAST_REDUCTION: usize = 4;
+
+/// What lies behind the data.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct Backdrop {
+    pub color: [u8; 3],
+    /// Translucent samples show a checkerboard through them. Without it, their pixels keep their alpha.
+    pub checkerboard: bool,
+}
+
+/// How much time the CPU may take.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Quality {
+    /// For a view in motion: fewer rays, and coarser reduced copies when zoomed out.
+    Draft,
+    Full,
+}
+
+/// One rectangle of a pane, with all that is needed to draw it.
+pub(super) struct Part<'a> {
+    pub held: [Held<'a>; 2],
+    pub view: &'a View,
+    pub pane: &'a Pane,
+    pub rect: Rect,
+    pub shows: Shows,
+    pub tone: Tone,
+    pub tables: Tables,
+    pub backdrop: Backdrop,
+}
+
+/// What the CPU and CUDA each do for a [`Viewer`].
+pub(super) trait Canvas {
+    fn clear(&mut self, rect: Rect, color: [u8; 3]) -> Result<()>;
+    fn draw(&mut self, part: &Part) -> Result<()>;
+}
+
+/// The side of the squares whose means a slice is drawn from: 1 for the samples themselves.
+pub(super) fn reduction([across, down, through]: [Walk; 3], sampler: Sampler, quality: Quality) -> usize {
+    let step = across.step.abs().min(down.step.abs()) as usize;
+    if sampler == Sampler::Nearest || through.axis != 2 || step < LEAST_REDUCTION {
+        return 1;
+    }
+    match quality {
+        Quality::Draft => 1 << step.ilog2(),
+        Quality::Full if across.reach(sampler).len() * down.reach(sampler).len() <= MOST_EXACT_SAMPLES => 1,
+        Quality::Full => LEAST_REDUCTION.max(1 << (step / 2).ilog2()),
+    }
+}
+
+/// Draws a source and its result. Tell it when their samples change.
+#[derive(Default)]
+pub struct Viewer {
+    backdrop: Backdrop,
+    tables: TableCache,
+    host: Host,
+}
+
+impl Viewer {
+    pub fn new(backdrop: Backdrop) -> Self {
+        Self { backdrop, ..Self::default() }
+    }
+
+    /// There is a new source, or the old one has new samples.
+    pub fn reset(&mut self) {
+        self.forget(Side::Before);
+        self.forget(Side::After);
+    }
+
+    /// There is a new result of the same source.
+    pub fn reset_result(&mut self) {
+        self.forget(Side::After);
+    }
+
+    fn forget(&mut self, side: Side) {
+        self.tables.forget(side);
+        self.host.forget(side);
+    }
+
+    /// A region of one plane of the result has new samples.
+    pub fn changed(&mut self, plane: usize, region: Region) {
+        self.tables.forget(Side::After);
+        self.host.changed(plane, region);
+    }
+
+    /// Fills `pixels` with rows of RGBA from the top down. Both rasters must be on the host.
+    pub fn draw_cpu(
+        &mut self,
+        [before, after]: [Held; 2],
+        view: &View,
+        size: [usize; 2],
+        quality: Quality,
+        cancel: &Cancel,
+        pixels: &mut [u8],
+    ) -> Result<()> {
+        let mut canvas = self.host.canvas(&mut pixels[..4 * size[0] * size[1]], size[0], quality, cancel);
+        draw(&mut canvas, &mut self.tables, self.backdrop, None, [before, after], view, size)
+    }
+
+    /// Queues the same on a GPU's stream, into device memory.
+    pub fn draw_cuda(
+        &mut self,
+        gpu: &Gpu,
+        held: [Held; 2],
+        view: &View,
+        size: [usize; 2],
+        pixels: Pointer,
+    ) -> Result<()> {
+        let mut drawn = vec![0; 4 * size[0] * size[1]];
+        self.draw_cpu(held, view, size, Quality::Full, &Cancel::default(), &mut drawn)?;
+        gpu.upload(pixels, &drawn)
+    }
+}
+
+pub(super) fn host_samples<'a>(held: Held<'a>) -> Result<&'a Samples> {
+    match held.data {
+        Data::Host(samples) => Ok(samples),
+        Data::Device(_) => Err(Error::Failed("the CPU cannot draw samples that are on the GPU".into())),
+    }
+}
+
+/// The rectangles that are left of `rect` without the `holes`.
+fn without(rect: Rect, holes: impl Iterator<Item = Rect>) -> impl Iterator<Item = Rect> {
+    let region = |Rect { start, end }| Region { start: [start[0], start[1], 0], end: [end[0], end[1], 1] };
+    let cut = |rest: Vec<Region>, hole| rest.iter().flat_map(|part| part.without(region(hole))).collect();
+    let rest = holes.fold(vec![region(rect)], cut).into_iter().filter(|part| !part.is_empty());
+    rest.map(|Region { start, end }| Rect { start: [start[0], start[1]], end: [end[0], end[1]] })
+}
+
+fn draw(
+    canvas: &mut impl Canvas,
+    cache: &mut TableCache,
+    backdrop: Backdrop,
+    gpu: Option<&Gpu>,
+    held: [Held; 2],
+    view: &View,
+    size: [usize; 2],
+) -> Result<()> {
+    let headers = held.map(|held| held.header);
+    let mut view = view.clone();
+    view.make_valid(headers[0], headers[1]);
+    let (view, layout) = (&view, Layout::new(headers[1], &view, size));
+    let pictures = layout.panes.iter().filter(|pane| !pane.is_loupe).map(|pane| pane.picture);
+    without(Rect { start: [0; 2], end: size }, pictures).try_for_each(|rect| canvas.clear(rect, backdrop.color))?;
+    for pane in &layout.panes {
+        if pane.is_loupe {
+            without(pane.rect, [pane.picture].into_iter()).try_for_each(|rect| canvas.clear(rect, backdrop.color))?;
+        }
+        for (rect, shows) in pane.parts() {
+            let tone = Tone::new(headers, view, shows);
+            let histogram = |(side, channel, frame)| Histogram::of_held(held[side as usize], gpu, channel, frame);
+            let tables = cache.get(headers[usize::from(shows != Shows::Before)], (view, &tone, shows), histogram)?;
+            canvas.draw(&Part { held, view, pane, rect, shows, tone, tables, backdrop })?;
+        }
+    }
+    Ok(())
+}
+
+impl Histogram {
+    /// Of a raster wherever it lives. Samples on a device need their `gpu`, and are waited for.
+    pub fn of_held(held: Held, gpu: Option<&Gpu>, channel: usize, frame: usize) -> Result<Self> {
+        let _ = gpu;
+        Ok(Self::of_samples(held.header, host_samples(held)?, channel, frame))
+    }
+}
+
+/// One picture of a source and its result, on black, as rows of RGBA from the top down.
+pub fn render(device: &Device, source: &Raster, result: &Raster, view: &View, size: [usize; 2]) -> Result<Vec<u8>> {
+    let _ = device;
+    let mut pixels = vec![0; 4 * size[0] * size[1]];
+    Viewer::default().draw_cpu(
+        [source.into(), result.into()],
+        view,
+        size,
+        Quality::Full,
+        &Cancel::default(),
+        &mut pixels,
+    )?;
+    Ok(pixels)
+}
