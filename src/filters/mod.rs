@@ -6,6 +6,7 @@ mod job;
 mod parameter;
 #[cfg(test)]
 pub mod reference;
+mod separable;
 mod settings;
 mod spec;
 mod step;

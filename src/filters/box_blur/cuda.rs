@@ -1,5 +1,42 @@
+//! Launches `kernels/box.cu`.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::cuda::{Kernel, Module, module};
+use crate::filters::separable::{self, Taps};
 use crate::filters::{CudaPass, Settings};
 
-pub fn passes(_settings: &Settings) -> Vec<CudaPass> {
-    todo!()
+const MODULE: Module = module!("box");
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Window {
+    radius: u32,
+    scale: f32,
+}
+
+impl Taps for Window {
+    const TILES: Kernel = MODULE.kernel("box_tiles");
+    const ROWS: Kernel = MODULE.kernel("box_rows");
+    const COLUMNS: Kernel = MODULE.kernel("box_columns");
+    const MAX_TILED_RADIUS: usize = 32;
+
+    fn radius(self) -> usize {
+        self.radius as usize
+    }
+
+    fn table_len(self) -> usize {
+        0
+    }
+
+    /// The runs share the first window, so there are enough of them for each to read little of it.
+    fn runs_per_column(self) -> usize {
+        (self.radius() / 8).next_power_of_two().clamp(4, 16)
+    }
+}
+
+pub fn passes(settings: &Settings) -> Vec<CudaPass> {
+    let window = |radius: usize| Window { radius: radius as u32, scale: ((2 * radius + 1) as f32).recip() };
+    let once = separable::passes(settings.radius("radius").map(window));
+    vec![once; settings.count("passes")].concat()
 }

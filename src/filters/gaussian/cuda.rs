@@ -1,5 +1,49 @@
+//! Launches `kernels/gaussian.cu`.
+
+use std::f64::consts::LOG2_E;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{half_taps, radius};
+use crate::cuda::{Kernel, Module, module};
+use crate::filters::separable::{self, Taps};
 use crate::filters::{CudaPass, Settings};
 
-pub fn passes(_settings: &Settings) -> Vec<CudaPass> {
-    todo!()
+const MODULE: Module = module!("gaussian");
+
+/// The tap at k is peak · 2^(falloff · k²). Blocks compute their taps, which would not fit a kernel's arguments.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Bell {
+    radius: u32,
+    peak: f32,
+    falloff: f32,
+}
+
+impl Taps for Bell {
+    const TILES: Kernel = MODULE.kernel("gaussian_tiles");
+    const ROWS: Kernel = MODULE.kernel("gaussian_rows");
+    const COLUMNS: Kernel = MODULE.kernel("gaussian_columns");
+    const MAX_TILED_RADIUS: usize = 28;
+
+    fn radius(self) -> usize {
+        self.radius as usize
+    }
+
+    fn table_len(self) -> usize {
+        (2 * self.radius() + 1).next_multiple_of(4)
+    }
+
+    /// They find most of their samples in the cache.
+    fn runs_per_column(self) -> usize {
+        4
+    }
+}
+
+pub fn passes(settings: &Settings) -> Vec<CudaPass> {
+    separable::passes(settings.length("sigma").map(|sigma| Bell {
+        radius: radius(sigma) as u32,
+        peak: half_taps(sigma)[0],
+        falloff: (-0.5 * LOG2_E / (sigma * sigma)) as f32,
+    }))
 }

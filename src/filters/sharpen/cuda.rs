@@ -1,5 +1,19 @@
-use crate::filters::{CudaPass, Settings};
+//! I + amount · (I − G) is I + mix · (G − I) with a mix of −amount, so the Gaussian's own storer sharpens.
 
-pub fn passes(_settings: &Settings) -> Vec<CudaPass> {
-    todo!()
+use crate::filters::{CudaPass, Settings, gaussian};
+
+pub fn passes(settings: &Settings) -> Vec<CudaPass> {
+    let amount = settings.number("amount") as f32;
+    if amount == 0.0 {
+        return Vec::new();
+    }
+    let sharpening = |blur: CudaPass| {
+        CudaPass::cuda(blur.halo, move |mut job, gpu| {
+            if let Some(finish) = &mut job.finish {
+                finish.mix *= -amount;
+            }
+            (blur.run)(job, gpu)
+        })
+    };
+    gaussian::cuda::passes(settings).into_iter().map(sharpening).collect()
 }

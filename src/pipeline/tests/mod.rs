@@ -2,6 +2,7 @@
 
 mod accuracy;
 pub mod inputs;
+mod radii;
 mod sessions;
 
 use super::{Action, Device, DeviceChoice, Plan, Recipe, Runner};
