@@ -3,12 +3,14 @@
 
 mod driver;
 mod gpu;
+mod interop;
 mod launch;
 mod memory;
 mod timer;
 
 pub use driver::device_count;
 pub use gpu::Gpu;
+pub use interop::GlResource;
 pub(crate) use launch::module;
 pub use launch::{Argument, Grid, Kernel, Launch, MAX_SHARED_BYTES, Module};
 pub use memory::{Buffer, Pinned, Pointer};

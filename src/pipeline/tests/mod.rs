@@ -14,6 +14,15 @@ pub fn gpu() -> Device {
     DeviceChoice::Cuda(0).open().unwrap().0
 }
 
+/// Has a kernel of ours read a null pointer, which poisons the context as any failed kernel does.
+pub fn fault(gpu: &crate::cuda::Gpu) -> crate::error::Result<()> {
+    use crate::filters::{Block, Job, Load, cuda_copy};
+    let region = crate::raster::Region::of_size([1; 3]);
+    let block = Block { data: crate::cuda::Pointer(0), region, sample_type: SampleType::F32, lanes: 1 };
+    (cuda_copy().run)(Job { source: block, load: Load::AS_IS, target: block, region, finish: None }, gpu)?;
+    gpu.synchronize()
+}
+
 pub fn plan(steps: &[impl AsRef<str>], raster: &Raster) -> Plan {
     Plan::new(&Recipe::from_steps(steps).unwrap(), raster).unwrap()
 }
