@@ -2,11 +2,17 @@
 
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::filters::Step;
+use crate::formats::{self, OpenOptions, RawShape};
 use crate::pipeline::{DeviceChoice, Recipe, Runner};
+use crate::raster::Raster;
+use crate::view::Settings;
+
+/// The exit status that shells give to a command ended by Ctrl+C.
+const INTERRUPTED: i32 = 130;
 
 /// The flags that may stand anywhere.
 #[derive(clap::Args)]
@@ -21,6 +27,15 @@ pub struct Common {
     /// CPU threads [default: all]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// Which series of a DICOM folder to open
+    #[arg(long, global = true, value_name = "N")]
+    series: Option<usize>,
+    /// The size of a voxel in millimetres, in place of the file's
+    #[arg(long, global = true, value_name = "XxYxZ", allow_hyphen_values = true, value_parser = spacing)]
+    spacing: Option<[f64; 3]>,
+    /// The shape of a headerless file; TYPE is uint8, int16be, float32le and so on
+    #[arg(long, global = true, value_name = "XxYxZ:TYPE[:OFFSET]")]
+    raw: Option<RawShape>,
 }
 
 impl Common {
@@ -30,7 +45,22 @@ impl Common {
         if let Some(threads) = self.threads {
             crate::cpu::set_threads(threads.into())?;
         }
+        ctrlc::set_handler(|| {
+            formats::remove_partial_files();
+            std::process::exit(INTERRUPTED);
+        })?;
         Ok(())
+    }
+
+    pub fn open_options(&self) -> OpenOptions {
+        OpenOptions { raw: self.raw, series: self.series, spacing_mm: self.spacing, ..OpenOptions::default() }
+    }
+
+    /// Opens an input, and tells the user what its reader has to say.
+    pub fn open(&self, path: &Path) -> Result<Raster> {
+        let raster = formats::open(path, &self.open_options())?;
+        raster.header().metadata.notices.iter().for_each(|notice| eprintln!("warning: {}: {notice}", path.display()));
+        Ok(raster)
     }
 
     /// In bytes.
@@ -40,6 +70,15 @@ impl Common {
 
     pub fn runner(&self) -> Runner {
         Runner::new(self.device).with_device_memory(self.device_memory())
+    }
+}
+
+fn spacing(text: &str) -> Result<[f64; 3], &'static str> {
+    let step = |text: &str| text.trim().parse::<f64>().ok().filter(|step| (1e-12..1e12).contains(step));
+    match text.split(['x', 'X', '×']).map(step).collect::<Option<Vec<f64>>>().as_deref() {
+        Some(&[x, y, z]) => Ok([x, y, z]),
+        Some(&[x, y]) => Ok([x, y, 1.0]),
+        _ => Err("expected three lengths above 0, such as 0.5x0.5x2"),
     }
 }
 
@@ -61,9 +100,13 @@ impl RecipeArguments {
 
     /// Empty where neither flag is given.
     pub fn recipe(&self) -> Result<Recipe> {
-        let Some(path) = &self.file else { return Ok(Recipe { steps: self.steps.clone() }) };
-        let text = std::fs::read_to_string(path).map_err(|error| Error::file(path, error))?;
-        Recipe::from_toml(&text).map_err(|error| Error::file(path, error))
+        Ok(self.settings()?.recipe)
+    }
+
+    /// The recipe, with the view where it comes from a screenshot.
+    pub fn settings(&self) -> Result<Settings> {
+        let typed = || Ok(Settings { recipe: Recipe { steps: self.steps.clone() }, view: None });
+        self.file.as_deref().map_or_else(typed, Settings::load)
     }
 }
 

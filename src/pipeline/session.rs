@@ -278,19 +278,19 @@ impl<Source: Deref<Target = Raster>> Session<Source> {
         }
     }
 
-    /// Samples of the result at their places in its storage, in stored units.
-    pub fn result_samples(&self, indices: impl Iterator<Item = usize>) -> Result<Vec<f32>> {
-        let held = self.result();
-        let mut one = Samples::zeroed(held.header.sample_type, 1)?;
+    /// Every channel of one voxel of the source or the result, in real units.
+    pub fn voxel(&self, held: Held<'_>, at: [usize; 3], frame: usize) -> Result<Vec<f64>> {
+        let (header, mut one) = (held.header, Samples::zeroed(held.header.sample_type, 1)?);
         let read = |index: usize| match (held.data, self.holder()) {
             (Data::Device(pointer), Some(gpu)) => {
-                gpu.download_direct(one.bytes_mut(), pointer.offset(index * held.header.sample_type.bytes()))?;
+                gpu.download_direct(one.bytes_mut(), pointer.offset(index * header.sample_type.bytes()))?;
                 Ok(one.get(0))
             }
             (Data::Host(samples), _) => Ok(samples.get(index)),
             (Data::Device(_), None) => unreachable!("what is on a device has a holder"),
         };
-        indices.map(read).collect()
+        let stored = (0..header.channels).map(|channel| header.index(at, channel, frame)).map(read);
+        stored.map(|stored| Ok(header.scale.real(stored?.into()))).collect()
     }
 
     /// A copy of the result on the host.
