@@ -3,10 +3,16 @@
 //! Inside this folder an error is only its cause; [`open`] and [`save`] add the file's name.
 
 mod affine;
+mod codecs;
+mod detached;
+mod dicom;
+mod envi;
 mod gzip;
 mod layout;
+mod metaimage;
 mod names;
 mod nifti;
+mod nrrd;
 mod open;
 mod output;
 mod photo;
@@ -17,9 +23,12 @@ mod save;
 mod source;
 mod stored;
 mod table;
+mod text;
 mod whole;
 
 pub use self::png::{png_text, save_rgba_png};
+pub use dicom::{is_dicom_folder, series_in};
+pub use envi::EnviHeader;
 pub use names::{default_extension, is_input, neighbours, read_extensions, split_name, write_formats};
 pub use open::{OpenOptions, Opened, Progress, Series, open, try_open};
 pub use raw::RawShape;

@@ -9,7 +9,7 @@ use anyhow::{anyhow, bail, ensure};
 
 use super::source::{Source, head, user_error};
 use super::table::{READERS, Reader};
-use super::{RawShape, affine, names, raw, samples};
+use super::{RawShape, affine, dicom, names, raw, samples};
 use crate::cpu::Cancel;
 use crate::error::{Error, Result};
 use crate::raster::Raster;
@@ -105,7 +105,7 @@ pub(super) fn read(path: &Path, options: &OpenOptions) -> anyhow::Result<Opened>
     let source = Source { path, data_file: None, options };
     let status = path.metadata()?;
     if status.is_dir() {
-        bail!("is a folder");
+        return found(dicom::READER.name, dicom::read_folder(&source)?);
     }
     ensure!(status.is_file(), "is not a regular file");
     ensure!(status.len() > 0, "the file is empty");

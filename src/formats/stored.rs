@@ -104,6 +104,31 @@ impl Number {
         (samples, lossy)
     }
 
+    /// The little-endian bytes of a value, of which the first [`Self::bytes`] count. Not for f16.
+    pub fn encode(self, value: f64) -> [u8; 8] {
+        match self {
+            Self::F32 => u64::from((value as f32).to_bits()).to_le_bytes(),
+            Self::F64 => value.to_le_bytes(),
+            _ => (value as i64).to_le_bytes(),
+        }
+    }
+
+    /// The value of the number that `bytes` start with. Not for f16.
+    pub fn value(self, bytes: &[u8], big_endian: bool) -> f64 {
+        let (mut word, width) = ([0; 8], self.bytes());
+        word[..width].copy_from_slice(&bytes[..width]);
+        if big_endian {
+            word[..width].reverse();
+        }
+        let (bits, unused) = (u64::from_le_bytes(word), 64 - 8 * width);
+        match self {
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::F64 => f64::from_bits(bits),
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => ((bits << unused).cast_signed() >> unused) as f64,
+            _ => bits as f64,
+        }
+    }
+
     /// The notice for samples that lost digits.
     pub fn loss(self) -> String {
         format!("{} samples were converted to f32, which keeps about 7 digits", self.name())

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::output::Output;
 use super::source::Source;
-use super::{nifti, photo, png};
+use super::{dicom, envi, metaimage, nifti, nrrd, photo, png};
 use crate::raster::{Header, Raster, SampleType, Storage};
 
 /// A format that can be read.
@@ -20,8 +20,19 @@ pub struct Reader {
 }
 
 /// The first that recognises a file reads it.
-pub const READERS: &[Reader] =
-    &[nifti::NIFTI, photo::PNG, photo::JPEG, photo::WEBP, photo::BMP, photo::PNM, nifti::ANALYZE];
+pub const READERS: &[Reader] = &[
+    dicom::READER,
+    nifti::NIFTI,
+    photo::PNG,
+    photo::JPEG,
+    photo::WEBP,
+    photo::BMP,
+    photo::PNM,
+    nrrd::READER,
+    envi::READER,
+    metaimage::READER,
+    nifti::ANALYZE,
+];
 
 /// A format that can be written.
 pub struct Writer {
@@ -55,5 +66,14 @@ impl Writer {
     }
 }
 
-pub const WRITERS: &[Writer] =
-    &[png::WRITER, photo::JPEG_WRITER, nifti::GZIP_WRITER, nifti::WRITER, nifti::PAIR_WRITER];
+pub const WRITERS: &[Writer] = &[
+    png::WRITER,
+    photo::JPEG_WRITER,
+    nifti::GZIP_WRITER,
+    nifti::WRITER,
+    nrrd::WRITER,
+    nrrd::DETACHED_WRITER,
+    metaimage::WRITER,
+    metaimage::DETACHED_WRITER,
+    envi::WRITER,
+];

@@ -140,6 +140,11 @@ impl Conversion {
         self.map == Scale::IDENTITY && self.sample_type == samples.sample_type()
     }
 
+    /// What one sample in memory becomes in the file.
+    pub fn value(&self, sample: f32) -> f32 {
+        self.apply(Samples::F32(vec![sample])).get(0)
+    }
+
     /// Converts `samples`, such as one block of a raster.
     pub fn apply(&self, samples: Samples) -> Samples {
         fn convert<S: Sample, T: Sample>(values: &[S], map: Scale) -> Vec<T> {

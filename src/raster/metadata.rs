@@ -45,17 +45,6 @@ pub struct Kept {
     pub channel_fields: Vec<(String, String)>,
 }
 
-impl Kept {
-    /// The value of one entry of either kind.
-    pub fn get(&self, key: &str) -> Option<&str> {
-        self.entries().find(|(name, _)| *name == key).map(|(_, value)| value)
-    }
-
-    pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.fields.iter().chain(&self.channel_fields).map(|(key, value)| (key.as_str(), value.as_str()))
-    }
-}
-
 impl Metadata {
     /// What still holds when a step replaces the channels by new ones with these names.
     pub fn for_new_channels(&self, channel_names: Vec<String>) -> Self {

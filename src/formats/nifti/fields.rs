@@ -104,31 +104,14 @@ impl Fields {
 
     fn number(&self, field: Field, index: usize) -> f64 {
         let (offset, number) = field.0[usize::from(self.second_version)];
-        let mut bytes = [0; 8];
-        bytes[..number.bytes()].copy_from_slice(&self.bytes[offset + index * number.bytes()..][..number.bytes()]);
-        if self.big_endian {
-            bytes[..number.bytes()].reverse();
-        }
-        let bits = u64::from_le_bytes(bytes);
-        match number {
-            F32 => f32::from_bits(bits as u32).into(),
-            F64 => f64::from_bits(bits),
-            I16 => (bits as i16).into(),
-            I32 => (bits as i32).into(),
-            _ => bits as i64 as f64,
-        }
+        number.value(&self.bytes[offset + index * number.bytes()..], self.big_endian)
     }
 
     /// Sets the first numbers of a field, in a header made by [`Self::new`].
     pub fn set(&mut self, field: Field, values: &[f64]) {
         let (offset, number) = field.0[usize::from(self.second_version)];
         for (slot, &value) in self.bytes[offset..].chunks_mut(number.bytes()).zip(values) {
-            let bits = match number {
-                F32 => (value as f32).to_bits().into(),
-                F64 => value.to_bits(),
-                _ => value as i64 as u64,
-            };
-            slot.copy_from_slice(&bits.to_le_bytes()[..number.bytes()]);
+            slot.copy_from_slice(&number.encode(value)[..number.bytes()]);
         }
     }
 

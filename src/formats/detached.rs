@@ -1,0 +1,133 @@
+//! The samples of NRRD and MetaImage: after the header, in a second file, or in one file for each slice.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::gzip;
+use super::source::{Source, buffered, check_promise};
+use super::stored::{Array, Number, Stream};
+use crate::raster::{Header, Raster};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    Raw,
+    Deflated,
+    Text,
+    Hex,
+}
+
+/// Where the samples are, and what surrounds them in each file.
+pub struct Data {
+    /// Empty where the samples follow the header.
+    pub files: Vec<PathBuf>,
+    pub encoding: Encoding,
+    pub skipped_lines: usize,
+    /// Counted after inflating. Negative means that the samples are the file's last bytes.
+    pub skipped_bytes: i64,
+}
+
+impl Data {
+    /// `rest` is the header's file, read up to the header's end.
+    pub fn read(&self, source: &Source, header: Header, array: Array, rest: BufReader<File>) -> Result<Raster> {
+        if let Some(opened) = source.data_file {
+            let name = source.path.file_name().unwrap_or_default().display();
+            let is_named = self.files.iter().any(|file| file.file_name() == opened.file_name());
+            ensure!(is_named, "the header {name} describes another file; give this one's shape with --raw");
+        }
+        let bytes = array.bytes(&header)?;
+        let stream = match &self.files[..] {
+            [] => self.stream(rest, array.number, bytes)?,
+            [file] => self.stream(buffered(file)?, array.number, bytes)?,
+            files => {
+                let each = bytes / files.len() as u64;
+                ensure!(
+                    header.sample_count().is_multiple_of(files.len()),
+                    "its {} data files do not fit its size",
+                    files.len()
+                );
+                let open = move |file: &PathBuf| self.stream(buffered(file)?, array.number, each);
+                for file in files {
+                    check_promise(each, open(file)?.most_bytes).with_context(|| file.display().to_string())?;
+                }
+                let pieces = files.iter().map(move |file| Ok(open(file).map_err(io::Error::other)?.reader.take(each)));
+                Stream { reader: Box::new(Joined { pieces, current: None }), most_bytes: bytes }
+            }
+        };
+        array.read(source, header, stream)
+    }
+
+    fn stream(&self, mut file: BufReader<File>, number: Number, bytes: u64) -> Result<Stream<'static>> {
+        for _ in 0..self.skipped_lines {
+            ensure!(file.skip_until(b'\n')? > 0, "the file has fewer lines than its header skips");
+        }
+        let mut stream = if self.encoding == Encoding::Deflated { gzip::inflate(file)? } else { Stream::plain(file)? };
+        let at_end = if self.encoding == Encoding::Raw { stream.most_bytes.saturating_sub(bytes) } else { 0 };
+        stream.skip(self.skipped_bytes.try_into().unwrap_or(at_end))?;
+        if matches!(self.encoding, Encoding::Raw | Encoding::Deflated) {
+            return Ok(stream);
+        }
+        let text = io::read_to_string(stream.reader).context("its samples are not text, as its header says")?;
+        let mut decoded = Vec::new();
+        if self.encoding == Encoding::Hex {
+            let digits: Option<Vec<u32>> =
+                text.split_whitespace().flat_map(str::chars).map(|c| c.to_digit(16)).collect();
+            let digits = digits.context("its samples are not hexadecimal, as its header says")?;
+            decoded.extend(digits.as_chunks().0.iter().map(|[high, low]| (high * 16 + low) as u8));
+        } else {
+            for word in text.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty()) {
+                let value =
+                    word.parse().ok().with_context(|| format!("'{word:.40}' among its samples is not a number"))?;
+                decoded.extend(&number.encode(value)[..number.bytes()]);
+            }
+        }
+        Ok(Stream { most_bytes: decoded.len() as u64, reader: Box::new(Cursor::new(decoded)) })
+    }
+}
+
+/// The files that a header's value names: one, those `listed` after `LIST`, or a pattern such as `z%03d.raw 1 40 1`.
+pub fn files(source: &Source, value: &str, listed: impl Iterator<Item = Result<String>>) -> Result<Vec<PathBuf>> {
+    let words: Vec<&str> = value.split_whitespace().collect();
+    let range: Vec<i32> = words.iter().skip(1).map_while(|word| word.parse().ok()).collect();
+    let files: Vec<PathBuf> = match (words.first(), &range[..]) {
+        (Some(word), _) if word.eq_ignore_ascii_case("list") => {
+            let names = listed.filter(|line| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
+            names.map(|name| source.detached(name?.trim())).collect::<Result<_>>()?
+        }
+        (Some(pattern), &[first, last, ref rest @ ..]) if pattern.contains('%') => {
+            let step = rest.first().copied().unwrap_or(1);
+            let parts =
+                pattern.split_once('%').and_then(|(before, rest)| Some((before, rest.split_once(['d', 'i', 'u'])?)));
+            let (before, (width, after)) =
+                parts.filter(|_| step != 0).context("its pattern of data files is not valid")?;
+            let width = usize::from(width.trim_start_matches('.').parse::<u8>().unwrap_or(0));
+            let numbers = std::iter::successors(Some(first), |number| number.checked_add(step));
+            let numbers = numbers.take_while(|&number| if step > 0 { number <= last } else { number >= last });
+            numbers.map(|number| source.detached(&format!("{before}{number:0width$}{after}"))).collect::<Result<_>>()?
+        }
+        _ => vec![source.detached(value)?],
+    };
+    ensure!(!files.is_empty(), "its header lists no data file");
+    Ok(files)
+}
+
+/// Streams one after another, each opened when its turn comes.
+struct Joined<I, R> {
+    pieces: I,
+    current: Option<R>,
+}
+
+impl<I: Iterator<Item = io::Result<R>>, R: Read> Read for Joined<I, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let read = self.current.as_mut().map_or(Ok(0), |piece| piece.read(buffer))?;
+            if read > 0 || buffer.is_empty() {
+                return Ok(read);
+            }
+            let Some(piece) = self.pieces.next() else { return Ok(0) };
+            self.current = Some(piece?);
+        }
+    }
+}

@@ -1,0 +1,332 @@
+//! From the stored bytes of one DICOM frame to grey or RGB samples.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, bail, ensure};
+use dicom_dictionary_std::tags;
+use dicom_toolkit_codec::jpeg_ls::{decoder::decode_jpeg_ls, marker::parse_markers, params::InterleaveMode};
+
+use super::elements::{DataSet, DicomFile, Pixels, Tag};
+use crate::formats::codecs::{decode_jpeg, rgb_from_ycbcr, unpack_bits};
+use crate::formats::source::check_promise;
+use crate::formats::stored::{Number, swap_bytes};
+use crate::raster::{SampleType, with_samples};
+
+const WRONG_SIZE: &str = "its compressed pixels do not have the size that its header gives";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Codec {
+    Native,
+    Rle,
+    Jpeg,
+    JpegLs,
+    Jpeg2000,
+}
+
+/// A file with pictures, checked so far that each of its frames can be found.
+pub struct Image {
+    pub file: DicomFile,
+    pub size: [usize; 2],
+    pub frames: usize,
+    pub photometric: String,
+    /// Stored samples per pixel: 1 or 3.
+    components: usize,
+    number: Number,
+    allocated_bits: usize,
+    stored_bits: u32,
+    codec: Codec,
+    /// The fragments of each compressed frame.
+    streams: Vec<Vec<Range<u64>>>,
+    /// A palette's three tables, or a modality's one.
+    tables: Vec<Table>,
+}
+
+/// One frame as a codec gives it.
+struct Frame {
+    values: Vec<f32>,
+    planar: bool,
+    /// The codec has left YCbCr behind.
+    converted: bool,
+}
+
+impl Image {
+    /// `None` for a file with no pictures, such as a report or a directory.
+    pub fn new(file: DicomFile) -> Result<Option<Self>> {
+        let (set, Some(pixels)) = (&file.set, &file.pixels) else { return Ok(None) };
+        let word = |tag, name| set.word(tag).map(usize::from).with_context(|| format!("its header has no {name}"));
+        let (size, allocated_bits) = (
+            [word(tags::COLUMNS, "Columns")?, word(tags::ROWS, "Rows")?],
+            word(tags::BITS_ALLOCATED, "Bits Allocated")?,
+        );
+        ensure!(!size.contains(&0), "its header gives an empty size");
+        let components = set.word(tags::SAMPLES_PER_PIXEL).unwrap_or(1).into();
+        ensure!(matches!(components, 1 | 3), "{components} samples per pixel are not supported");
+        let signed = set.word(tags::PIXEL_REPRESENTATION) == Some(1);
+        let number = match (allocated_bits, matches!(pixels, Pixels::Native { float: true, .. })) {
+            (32, true) => Number::F32,
+            (64, true) => Number::F64,
+            (1, false) => Number::U8,
+            (8 | 16 | 32 | 64, false) => Number::ALL[2 * (allocated_bits / 8).ilog2() as usize + usize::from(signed)],
+            _ => bail!("samples of {allocated_bits} bits are not supported"),
+        };
+        let photometric = set.text(tags::PHOTOMETRIC_INTERPRETATION).to_uppercase();
+        let mut image = Self {
+            size,
+            frames: set.number(tags::NUMBER_OF_FRAMES).map_or(1, |frames| frames.clamp(1.0, u32::MAX.into()) as usize),
+            components,
+            number,
+            allocated_bits,
+            stored_bits: set.word(tags::BITS_STORED).map_or(allocated_bits, usize::from).clamp(1, allocated_bits)
+                as u32,
+            codec: if matches!(pixels, Pixels::Native { .. }) { Codec::Native } else { codec(&file.syntax)? },
+            streams: Vec::new(),
+            tables: if components == 1 { tables(set, &photometric, signed)? } else { Vec::new() },
+            photometric,
+            file,
+        };
+        image.streams = image.locate()?;
+        Ok(Some(image))
+    }
+
+    fn locate(&self) -> Result<Vec<Vec<Range<u64>>>> {
+        let fragments = match &self.file.pixels {
+            Some(Pixels::Fragments(fragments)) => fragments,
+            _ => {
+                let promised = (self.frame_bits() as u64).saturating_mul(self.frames as u64).div_ceil(8);
+                return check_promise(promised, self.native().0.count() as u64).map(|()| Vec::new());
+            }
+        };
+        let is_one_each = fragments.len() == self.frames;
+        let frames = fragments.chunk_by(|_, (_, starts)| !is_one_each && (self.frames == 1 || !starts));
+        let streams: Vec<Vec<_>> = frames.map(|frame| frame.iter().map(|(range, _)| range.clone()).collect()).collect();
+        ensure!(
+            streams.len() >= self.frames,
+            "the file is truncated: it holds {} of {} frames",
+            streams.len(),
+            self.frames
+        );
+        Ok(streams)
+    }
+
+    fn native(&self) -> (Range<usize>, bool) {
+        match &self.file.pixels {
+            Some(Pixels::Native { range, swapped, .. }) => (range.start as usize..range.end as usize, *swapped),
+            _ => (0..0, false),
+        }
+    }
+
+    /// Two pixels of a row share their colour samples.
+    fn is_subsampled(&self) -> bool {
+        self.codec == Codec::Native && self.components == 3 && self.photometric.ends_with("_422")
+    }
+
+    fn frame_bits(&self) -> usize {
+        self.size[0] * self.size[1] * self.allocated_bits * if self.is_subsampled() { 2 } else { self.components }
+    }
+
+    pub fn channels(&self) -> usize {
+        self.components.max(self.tables.len())
+    }
+
+    pub fn sample_type(&self) -> SampleType {
+        match self.tables.first() {
+            Some(table) => {
+                if table.wide {
+                    SampleType::U16
+                } else {
+                    SampleType::U8
+                }
+            }
+            None => self.number.sample_type(),
+        }
+    }
+
+    /// The notice for samples that have more digits than f32 keeps.
+    pub fn loss(&self) -> Option<String> {
+        (self.number != Number::F32 && self.stored_bits > 24).then(|| self.number.loss())
+    }
+
+    /// One frame in stored units, with colour as interleaved RGB.
+    pub fn decode(&self, index: usize) -> Result<Vec<f32>> {
+        let stream = || self.file.bytes(self.streams[index].iter().cloned());
+        let Frame { mut values, planar, converted } = match self.codec {
+            Codec::Native => self.decode_native(index)?,
+            Codec::Rle => self.decode_rle(&stream()?)?,
+            Codec::Jpeg => self.decode_jpeg(&stream()?)?,
+            Codec::JpegLs => self.decode_jpeg_ls(&stream()?)?,
+            Codec::Jpeg2000 => self.decode_jpeg_2000(&stream()?)?,
+        };
+        let pixels = self.size[0] * self.size[1];
+        if self.is_subsampled() {
+            values = values.as_chunks().0.iter().flat_map(|&[y0, y1, cb, cr]| [y0, cb, cr, y1, cb, cr]).collect();
+        }
+        ensure!(values.len() == pixels * self.components, WRONG_SIZE);
+        if planar && self.components == 3 && !self.is_subsampled() {
+            values = (0..pixels).flat_map(|pixel| [0, 1, 2].map(|plane| values[plane * pixels + pixel])).collect();
+        }
+        if self.components == 3 && !converted && self.photometric.starts_with("YBR") {
+            let (middle, partial) = ((1u64 << (self.stored_bits - 1)) as f32, self.photometric.contains("PARTIAL"));
+            for pixel in values.as_chunks_mut::<3>().0 {
+                let [y, cb, cr] = *pixel;
+                let widen = |chroma: f32| (chroma - 128.0) * 255.0 / 224.0 + 128.0;
+                *pixel = rgb_from_ycbcr(
+                    if partial { [(y - 16.0) * 255.0 / 219.0, widen(cb), widen(cr)] } else { *pixel },
+                    middle,
+                );
+            }
+        }
+        if !self.tables.is_empty() {
+            values = values.iter().flat_map(|&value| self.tables.iter().map(move |table| table.get(value))).collect();
+        }
+        Ok(values)
+    }
+
+    /// The numbers in the low `bits` of each word, whose other bits may hold anything.
+    fn low_bits(&self, words: impl Iterator<Item = i32>, bits: u32) -> Vec<f32> {
+        let (unused, signed) = (32 - bits.clamp(1, 32), matches!(self.number, Number::I8 | Number::I16 | Number::I32));
+        match signed {
+            true => words.map(|word| (word << unused >> unused) as f32).collect(),
+            false => words.map(|word| ((word << unused).cast_unsigned() >> unused) as f32).collect(),
+        }
+    }
+
+    fn words(&self, bytes: &[u8], width: usize, bits: u32) -> Vec<f32> {
+        let high_bit = self.file.set.word(tags::HIGH_BIT).filter(|_| self.codec == Codec::Native).map_or(0, u32::from);
+        let shift = if (high_bit as usize) < 8 * width { (high_bit + 1).saturating_sub(bits) } else { 0 };
+        match width {
+            1 => self.low_bits(bytes.iter().map(|&byte| i32::from(byte) >> shift), bits),
+            2 => self
+                .low_bits(bytes.as_chunks().0.iter().map(|&word| i32::from(u16::from_le_bytes(word)) >> shift), bits),
+            _ => {
+                with_samples!(self.number.decode(bytes).0, values => values.into_iter().map(Into::<f32>::into).collect())
+            }
+        }
+    }
+
+    fn decode_native(&self, index: usize) -> Result<Frame> {
+        let ((data, swapped), width) = (self.native(), self.number.bytes());
+        let (first, end) = (index * self.frame_bits(), (index + 1) * self.frame_bits());
+        // From a word's boundary, since a frame of bytes or bits may start within one.
+        let from = first / 16 * 2;
+        let range = (data.start + from) as u64..data.end.min(data.start + end.div_ceil(16) * 2) as u64;
+        let mut bytes = self.file.bytes(std::iter::once(range))?;
+        if swapped || self.file.big_endian {
+            swap_bytes(&mut bytes, if swapped { width.max(2) } else { width });
+        }
+        let values = match self.allocated_bits {
+            1 => (first..end).map(|bit| f32::from(bytes[bit / 8 - from] >> (bit % 8) & 1)).collect(),
+            _ => self.words(&bytes[first / 8 - from..end / 8 - from], width, self.stored_bits),
+        };
+        Ok(Frame { values, planar: self.file.set.word(tags::PLANAR_CONFIGURATION) == Some(1), converted: false })
+    }
+
+    /// Each byte of each component is packed apart, the most significant first.
+    fn decode_rle(&self, stream: &[u8]) -> Result<Frame> {
+        let (pixels, width) = (self.size[0] * self.size[1], self.number.bytes());
+        let table: Vec<usize> =
+            stream.as_chunks().0.iter().take(16).map(|&word| u32::from_le_bytes(word) as usize).collect();
+        ensure!(table.len() == 16 && table[0] == width * self.components && table[0] < 16, WRONG_SIZE);
+        let segment =
+            |&start: &usize| Some(unpack_bits(stream.get(start..)?, pixels)).filter(|bytes| bytes.len() == pixels);
+        let segments: Vec<Vec<u8>> =
+            table[1..=table[0]].iter().map(segment).collect::<Option<_>>().context(WRONG_SIZE)?;
+        let mut bytes = vec![0; pixels * segments.len()];
+        for (index, segment) in segments.iter().enumerate() {
+            crate::formats::layout::put(
+                segment,
+                &mut bytes[index / width * pixels * width + width - 1 - index % width..],
+                width,
+            );
+        }
+        Ok(Frame { values: self.words(&bytes, width, self.stored_bits), planar: true, converted: false })
+    }
+
+    fn decode_jpeg(&self, stream: &[u8]) -> Result<Frame> {
+        let jpeg = decode_jpeg(stream, self.size, self.components, self.photometric == "RGB")?;
+        let values =
+            self.words(jpeg.samples.bytes(), jpeg.samples.sample_type().bytes(), jpeg.bits.min(self.stored_bits));
+        Ok(Frame { values, planar: false, converted: jpeg.converted })
+    }
+
+    fn decode_jpeg_ls(&self, stream: &[u8]) -> Result<Frame> {
+        let found = parse_markers(stream)?.params;
+        ensure!(
+            [found.width as usize, found.height as usize] == self.size
+                && usize::from(found.components) == self.components,
+            WRONG_SIZE
+        );
+        ensure!(
+            self.components == 1 || found.interleave == InterleaveMode::None,
+            "interleaved colour JPEG-LS is not supported; decompress the file, as with dcmdjpls"
+        );
+        let (frame, bits) = (decode_jpeg_ls(stream)?, u32::from(found.bits_per_sample));
+        Ok(Frame {
+            values: self.words(&frame.pixels, bits.div_ceil(8) as usize, bits.min(self.stored_bits)),
+            planar: false,
+            converted: false,
+        })
+    }
+
+    fn decode_jpeg_2000(&self, stream: &[u8]) -> Result<Frame> {
+        let dump = jpeg2k::DumpImage::from_bytes_with(stream, jpeg2k::DecodeParameters::new().strict(true))?;
+        let is_whole = |part: &jpeg2k::ImageComponent| [part.width() as usize, part.height() as usize] == self.size;
+        ensure!(
+            dump.img.components().len() == self.components && dump.img.components().iter().all(is_whole),
+            WRONG_SIZE
+        );
+        dump.decode()?;
+        let planes =
+            dump.img.components().iter().map(|part| self.low_bits(part.data().iter().copied(), part.precision()));
+        Ok(Frame { values: planes.flatten().collect(), planar: true, converted: self.photometric.ends_with("CT") })
+    }
+}
+
+fn codec(syntax: &str) -> Result<Codec> {
+    Ok(match syntax.strip_prefix("1.2.840.10008.1.2.").unwrap_or_default() {
+        "5" => Codec::Rle,
+        "4.50" | "4.51" | "4.53" | "4.55" | "4.57" | "4.70" => Codec::Jpeg,
+        "4.80" | "4.81" => Codec::JpegLs,
+        "4.90" | "4.91" | "4.201" | "4.202" | "4.203" => Codec::Jpeg2000,
+        _ => bail!("its transfer syntax {syntax:.64} is not supported; decompress the file, as with gdcmconv --raw"),
+    })
+}
+
+/// A look-up table. Values beyond its ends take the entry there.
+struct Table {
+    first: f32,
+    entries: Vec<u16>,
+    /// Its entries have more than 8 bits.
+    wide: bool,
+}
+
+impl Table {
+    fn read(set: &DataSet, descriptor: Tag, data: Tag, signed: bool) -> Option<Self> {
+        let [count, first, bits] = set.words(descriptor).try_into().ok()?;
+        let (count, bytes) = (if count == 0 { 1 << 16 } else { count.into() }, set.bytes(data)?);
+        let is_packed = bits <= 8 && bytes.len() < 2 * count;
+        let entries: Vec<u16> =
+            if is_packed { bytes.iter().map(|&byte| byte.into()).collect() } else { set.words(data) };
+        let (entries, first) =
+            (entries.get(..count)?.to_vec(), if signed { first.cast_signed().into() } else { first.into() });
+        Some(Self { first, wide: bits > 8 || entries.iter().any(|&entry| entry > 255), entries })
+    }
+
+    fn get(&self, value: f32) -> f32 {
+        self.entries[((value - self.first) as usize).min(self.entries.len() - 1)].into()
+    }
+}
+
+fn tables(set: &DataSet, photometric: &str, signed: bool) -> Result<Vec<Table>> {
+    if photometric == "PALETTE COLOR" {
+        let colour = |index: u16| Table::read(set, Tag(0x0028, 0x1101 + index), Tag(0x0028, 0x1201 + index), signed);
+        return (0..3)
+            .map(colour)
+            .collect::<Option<_>>()
+            .context("its palette is missing, or is segmented, which is not supported");
+    }
+    let modality = set.items(tags::MODALITY_LUT_SEQUENCE).first();
+    let table = modality.map(|item| {
+        Table::read(item, tags::LUT_DESCRIPTOR, tags::LUT_DATA, signed).context("its modality table is damaged")
+    });
+    table.into_iter().collect()
+}

@@ -1,0 +1,102 @@
+//! What the text headers of NRRD, MetaImage and ENVI share.
+
+use std::fmt::Display;
+use std::io::{BufRead, Read};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, ensure};
+
+/// No header is longer, so that a damaged one cannot make us read a whole volume as text.
+pub const MAX_HEADER_BYTES: u64 = 32 << 20;
+
+/// A file's first bytes as text, from its first visible character.
+pub fn start(head: &[u8]) -> String {
+    String::from_utf8_lossy(head).trim_start_matches('\u{feff}').trim_start().to_owned()
+}
+
+/// The lines of a header, without their ends. The file is read no further than the last line taken.
+pub fn lines(file: &mut impl BufRead) -> impl Iterator<Item = Result<String>> {
+    let mut file = file.take(MAX_HEADER_BYTES);
+    std::iter::from_fn(move || {
+        let mut line = Vec::new();
+        let read = file.read_until(b'\n', &mut line);
+        let line =
+            String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
+        match read {
+            _ if file.limit() == 0 => Some(Err(anyhow::anyhow!("its header has no end"))),
+            Ok(0) => None,
+            read => Some(read.map(|_| line).map_err(Into::into)),
+        }
+    })
+}
+
+/// Keys and values in a header's order. Keys match whatever their case and spaces, and the last one counts.
+#[derive(Debug, Clone, Default)]
+pub struct Entries(pub Vec<(String, String)>);
+
+/// Whether `key` is one of `names`.
+pub fn is_among(key: &str, names: &[&str]) -> bool {
+    fn letters(key: &str) -> impl Iterator<Item = u8> {
+        key.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'_').map(|byte| byte.to_ascii_lowercase())
+    }
+    names.iter().any(|name| letters(name).eq(letters(key)))
+}
+
+impl Entries {
+    pub fn push(&mut self, key: &str, value: impl Display) {
+        self.0.push((key.trim().to_owned(), value.to_string().trim().to_owned()));
+    }
+
+    pub fn remove(&mut self, names: &[&str]) {
+        self.0.retain(|(key, _)| !is_among(key, names));
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().rev().find(|(key, _)| is_among(key, &[name])).map(|(_, value)| value.as_str())
+    }
+
+    pub fn require(&self, name: &str) -> Result<&str> {
+        self.get(name).with_context(|| format!("its header has no '{name}'"))
+    }
+
+    /// The value in lower case, or `default`.
+    pub fn word(&self, name: &str, default: &str) -> String {
+        self.get(name).unwrap_or(default).to_lowercase()
+    }
+
+    /// A list of numbers, whatever brackets and commas it has.
+    pub fn numbers<T: FromStr>(&self, name: &str) -> Result<Option<Vec<T>>> {
+        self.get(name).map(|value| numbers(name, value)).transpose()
+    }
+
+    /// A list that must have `len` numbers.
+    pub fn exactly<T: FromStr>(&self, name: &str, len: usize) -> Result<Option<Vec<T>>> {
+        let values = self.numbers(name)?;
+        let found = values.as_ref().map_or(len, Vec::len);
+        ensure!(found == len, "its header's '{name}' has {found} values, but needs {len}");
+        Ok(values)
+    }
+
+    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        Ok(self.exactly(name, 1)?.and_then(|mut values| values.pop()))
+    }
+
+    pub fn required_number<T: FromStr>(&self, name: &str) -> Result<T> {
+        self.number(name)?.with_context(|| format!("its header has no '{name}'"))
+    }
+
+    /// One line for each entry.
+    pub fn to_text(&self, separator: &str) -> String {
+        self.0.iter().map(|(key, value)| format!("{key}{separator}{value}\n")).collect()
+    }
+}
+
+pub fn numbers<T: FromStr>(name: &str, value: &str) -> Result<Vec<T>> {
+    let words = value.split(|c: char| c.is_whitespace() || ",(){}".contains(c)).filter(|word| !word.is_empty());
+    let parse = |word: &str| word.parse().ok().with_context(|| format!("its header's '{name}' cannot be '{word:.40}'"));
+    words.map(parse).collect()
+}
+
+pub fn join<T: Display>(values: impl IntoIterator<Item = T>, separator: &str) -> String {
+    values.into_iter().map(|value| value.to_string()).collect::<Vec<_>>().join(separator)
+}
