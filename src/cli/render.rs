@@ -1,8 +1,85 @@
-use super::Common;
+//! `render`: a view's pixels as a PNG, with no display.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::view_arguments::ViewArguments;
+use super::{Common, RecipeArguments};
+use crate::cpu::Cancel;
+use crate::error::{Error, Result};
+use crate::formats::check_target;
+use crate::pipeline::{Device, DeviceChoice, Executor, Part, Plan, Runner, Session};
+use crate::raster::Raster;
+use crate::view::{Histogram, Layout, Settings, View, check_size, render, same_channels};
+
+/// Where the picture reads less than this share of the result, only that is filtered.
+const SMALL_SHARE: f64 = 0.1;
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// A file, a DICOM folder or sample:NAME
+    input: PathBuf,
+    /// The PNG to write
+    #[arg(short, long, value_name = "OUTPUT.png")]
+    output: PathBuf,
+    /// Replace the output if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    recipe: RecipeArguments,
+    #[command(flatten)]
+    view: ViewArguments,
+}
 
-pub fn run(_arguments: Arguments, _common: &Common) -> anyhow::Result<()> {
-    todo!()
+pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
+    let Arguments { input, output, force, recipe, view: flags } = arguments;
+    if !output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
+        let name = output.display();
+        return Err(Error::Usage(format!("{name}: render writes PNG; end the name in .png, or use `apply`")).into());
+    }
+    check_target(&output, force)?;
+    let Settings { recipe, view: stored } = recipe.settings()?;
+    // Drawing one picture never repays starting a GPU.
+    let device = if common.device == DeviceChoice::Auto { Device::Cpu } else { common.device.open()?.0 };
+    let source = common.open(&input)?;
+    let plan = Plan::new(&recipe, &source)?;
+    let frame = |histogram: &dyn Fn(usize, usize) -> Histogram| -> Result<(View, [usize; 2])> {
+        let view = flags.view(stored.clone(), &source, plan.header(), histogram)?;
+        let size = view.size.unwrap_or_else(|| Layout::natural_size(plan.header(), &view));
+        check_size(size).map(|()| (view, size))
+    };
+
+    // Wrong flags are refused before any filtering, though the windows of new channels have to wait for it.
+    let (mut view, size) = frame(&|_, _| Histogram::default())?;
+    let visible = Layout::new(plan.header(), &view, size).visible();
+    let read: usize = visible.iter().map(|(_, region)| region.len() * plan.header().lanes()).sum();
+    let result = if recipe.active().next().is_none() {
+        None
+    } else if !same_channels(source.header(), plan.header()) {
+        let result = filter_all(common.runner(), &plan, &source)?;
+        view = frame(&|channel, frame| Histogram::of(&result, channel, frame))?.0;
+        Some(result)
+    } else if (read as f64) < SMALL_SHARE * plan.header().sample_count() as f64 {
+        Some(filter_parts(Executor::new(device.clone(), common.device_memory()), &plan, &source, &visible)?)
+    } else {
+        Some(filter_all(common.runner(), &plan, &source)?)
+    };
+    let pixels = render(&device, &source, result.as_ref().unwrap_or(&source), &view, size)?;
+    Ok(Settings { recipe, view: Some(view) }.save_png(size, &pixels, &output, force)?)
+}
+
+fn filter_all(mut runner: Runner, plan: &Plan, source: &Raster) -> Result<Raster> {
+    let result = runner.run(plan, source, &Cancel::default());
+    runner.take_notice().inspect(|notice| eprintln!("warning: {notice}"));
+    result
+}
+
+/// A result that is right within `parts`.
+fn filter_parts(executor: Executor, plan: &Plan, source: &Raster, parts: &[Part]) -> Result<Raster> {
+    let mut session = Session::streaming(executor, source);
+    session.set_plan(plan)?;
+    while parts.iter().any(|&part| session.stale_within(part).next().is_some()) {
+        session.advance(parts, Duration::from_millis(50), &Cancel::default(), |_| {})?;
+    }
+    session.finish().1
 }

@@ -42,7 +42,8 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
             "threads": cpu::threads(),
         }));
     }
-    let transfers = timing.transfer_milliseconds.map(|ms| format!(", and {ms:.3} ms for the transfers")).unwrap_or_default();
+    let transfers =
+        timing.transfer_milliseconds.map(|ms| format!(", and {ms:.3} ms for the transfers")).unwrap_or_default();
     let (ms, rate, runs) = (timing.milliseconds, timing.megapixels_per_s, timing.runs);
     Ok(writeln!(std::io::stdout(), "{ms:.3} ms ({rate:.0} MPixel/s, median of {runs}) on {device}{transfers}")?)
 }

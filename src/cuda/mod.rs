@@ -6,6 +6,7 @@ mod gpu;
 mod interop;
 mod launch;
 mod memory;
+mod texture;
 mod timer;
 
 pub use driver::device_count;
@@ -14,4 +15,5 @@ pub use interop::GlResource;
 pub(crate) use launch::module;
 pub use launch::{Argument, Grid, Kernel, Launch, MAX_SHARED_BYTES, Module};
 pub use memory::{Buffer, Pinned, Pointer};
+pub use texture::{Lookup, Texture, TextureShape};
 pub use timer::Timer;

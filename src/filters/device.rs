@@ -9,7 +9,7 @@ const COPY: Kernel = module!("copy").kernel("copy");
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-struct KernelBlock {
+pub struct KernelBlock {
     data: Pointer,
     start: [i32; 3],
     size: [i32; 3],

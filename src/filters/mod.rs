@@ -21,6 +21,7 @@ mod quick_nlm;
 mod sharpen;
 pub mod unmix;
 
+pub use device::KernelBlock;
 pub use device::copy as cuda_copy;
 pub use host::copy as cpu_copy;
 pub use job::{Block, CpuJob, CpuPass, CudaJob, CudaPass, Finish, Job, Load, Pass};

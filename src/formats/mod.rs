@@ -35,6 +35,6 @@ pub use raw::RawShape;
 pub use samples::spectra::endmembers as sample_endmembers;
 pub use samples::{clean_sample, sample_names};
 pub use save::{SaveOptions, check_writable, output_files, save};
-pub use whole::{remove_partial_files, write_whole};
+pub use whole::{check_target, remove_partial_files, write_whole};
 
 const _: () = assert!(cfg!(target_endian = "little"), "samples are written as they lie in memory");

@@ -34,7 +34,7 @@ pub fn write_whole(path: &Path, force: bool, write: impl FnOnce(&mut BufWriter<F
 }
 
 /// Refuses a place where no file can appear.
-pub(super) fn check_target(path: &Path, force: bool) -> Result<()> {
+pub fn check_target(path: &Path, force: bool) -> Result<()> {
     match path.metadata() {
         Ok(status) if status.is_dir() => Err(Error::file(path, "is a folder; give a file's name")),
         Ok(status) if !status.is_file() => Err(Error::file(path, "is not a regular file; give a file's name")),

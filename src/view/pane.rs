@@ -6,7 +6,8 @@ use glam::{DMat3, DVec2, DVec3};
 
 use super::orientation::{Orientation, letter};
 use super::sampler::Walk;
-use super::{Edge, Mode, Plane, View};
+use super::viewer::reduction;
+use super::{Edge, Mode, Plane, Quality, View};
 use crate::raster::{Header, Region};
 
 /// Pixels from `start` up to, and without, `end`. Row 0 is on top, and pixel j covers positions j to j + 1.
@@ -220,13 +221,11 @@ impl Pane {
         let mut region = Region::of_size(self.size);
         match self.projection {
             Projection::Slice => {
-                let [across, down, through] = self.walks(rect);
-                for (walk, sampler) in
-                    [(across, view.sampler), (down, view.sampler), (through, view.sampler.across_slices())]
-                {
-                    let reach = walk.reach(sampler);
-                    (region.start[walk.axis], region.end[walk.axis]) = (reach.start, reach.end);
-                }
+                let walks = self.walks(rect);
+                // A reduced copy's cells reach up to a pixel further.
+                let margin =
+                    if reduction(walks, view.sampler, Quality::Draft) > 1 { walks[0].step.abs() as usize } else { 0 };
+                region = view.sampler.region(walks).grow([margin, margin, 0], region);
             }
             Projection::Oblique if view.edge != Edge::Wrap => {
                 let corners = [rect.start, [rect.start[0], rect.end[1]], [rect.end[0], rect.start[1]], rect.end];

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Sampler;
+use crate::raster::Region;
 
 /// Rounding errors in a position stay below this, so that it can settle ties.
 pub(super) const TIE: f64 = 1e-6;
@@ -23,6 +24,16 @@ impl Sampler {
     /// What blends two slices.
     pub(super) fn across_slices(self) -> Self {
         if self == Self::Nearest { self } else { Self::Bilinear }
+    }
+
+    /// The samples that a slice reads: across, down and through it.
+    pub(super) fn region(self, walks: [Walk; 3]) -> Region {
+        let mut region = Region::default();
+        for (walk, sampler) in walks.into_iter().zip([self, self, self.across_slices()]) {
+            let reach = walk.reach(sampler);
+            (region.start[walk.axis], region.end[walk.axis]) = (reach.start, reach.end);
+        }
+        region
     }
 
     /// The weight of a sample at a distance from the position, unless zoomed out.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::orientation::Orientation;
+use super::transfer::half_opaque;
 use super::{
     Channels, ClipPlane, Colormap, Compare, Convention, Edge, Histogram, Mode, Plane, Sampler, Stop, Transfer,
 };
@@ -67,6 +68,8 @@ pub struct Rays {
     pub clip_plane: ClipPlane,
     /// The isosurface's value, as a share of the window.
     pub iso_level: f64,
+    /// Lights a composite's surfaces.
+    pub shaded: bool,
     pub transfer: Vec<Stop>,
 }
 
@@ -108,7 +111,7 @@ impl Default for Loupe {
 impl Default for Rays {
     fn default() -> Self {
         let transfer = Transfer::default().stops();
-        Self { orbit: [0.0; 2], clip: 0.0, clip_plane: ClipPlane::default(), iso_level: 0.25, transfer }
+        Self { orbit: [0.0; 2], clip: 0.0, clip_plane: ClipPlane::default(), iso_level: 0.25, shaded: true, transfer }
     }
 }
 
@@ -140,7 +143,7 @@ impl View {
 
     /// Takes a ready-made transfer function, and the window that it is made for.
     pub fn set_transfer(&mut self, transfer: Transfer) {
-        self.rays.transfer = transfer.stops();
+        (self.rays.transfer, self.rays.shaded) = (transfer.stops(), transfer != Transfer::Glow);
         if let Some(window) = transfer.window() {
             self.channels.set_window(window);
         }
@@ -185,6 +188,11 @@ impl View {
     /// Whether the residual can be shown: on slices, and where the result has its source's channels.
     pub fn has_residual(&self) -> bool {
         self.mode == Mode::Slice && self.original_channels.is_none()
+    }
+
+    /// The share of the window from which on a 3D view counts the volume as solid.
+    pub(super) fn solid_level(&self) -> f64 {
+        if self.mode == Mode::Iso { self.rays.iso_level } else { half_opaque(&self.rays.transfer) }
     }
 
     /// The part of [`View::make_valid`] that a layout relies on.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::icc::{color_cube, grey_curve, srgb_from_linear};
 use super::tone::{Paint, Side, Tone};
-use super::{Colormap, Histogram, Shows, View};
+use super::transfer::Sums;
+use super::{Colormap, Histogram, Mode, Shows, View};
 use crate::error::Result;
 use crate::raster::Header;
 
@@ -24,6 +25,8 @@ pub(super) struct Tables {
     /// Every curve gives back what it is given.
     pub straight: bool,
     pub cube: Option<Arc<Vec<[f32; 4]>>>,
+    /// For composite rays, and only for those.
+    pub transfer: Option<Arc<Sums>>,
 }
 
 /// A channel of one frame of the source or the result.
@@ -55,6 +58,7 @@ pub(super) struct TableCache {
     tables: [Option<(Shape, Tables)>; 3],
     histograms: HashMap<Channel, Histogram>,
     profile: Profile,
+    transfer: Option<Arc<Sums>>,
 }
 
 /// Where the tables of what a pane shows are kept.
@@ -101,6 +105,10 @@ impl TableCache {
         (view, tone, shows): (&View, &Tone, Shows),
         histogram: impl Fn(Channel) -> Result<Histogram>,
     ) -> Result<Tables> {
+        let transfer = (view.mode == Mode::Composite).then(|| {
+            self.transfer.take_if(|sums| sums.stops != view.rays.transfer);
+            self.transfer.get_or_insert_with(|| Arc::new(Sums::new(&view.rays.transfer))).clone()
+        });
         let shape = Shape::new(header, view, tone, shows);
         if let Some(bytes) = header.metadata.icc_profile.as_ref().filter(|&bytes| *bytes != self.profile.bytes) {
             let cube = color_cube(bytes).map(Arc::new);
@@ -108,7 +116,7 @@ impl TableCache {
             self.tables = Default::default();
         }
         if let Some((_, tables)) = self.tables[slot(shows)].as_ref().filter(|(kept, _)| *kept == shape) {
-            return Ok(tables.clone());
+            return Ok(Tables { transfer, ..tables.clone() });
         }
         if self.histograms.len() > MOST_HISTOGRAMS {
             self.histograms.clear();
@@ -120,7 +128,7 @@ impl TableCache {
         }
         let tables = self.build(&shape);
         self.tables[slot(shows)] = Some((shape, tables.clone()));
-        Ok(tables)
+        Ok(Tables { transfer, ..tables })
     }
 
     fn build(&self, shape: &Shape) -> Tables {
@@ -149,6 +157,6 @@ impl TableCache {
         }
         let bent = shape.gamma != 1.0 || shape.invert || shape.linear || shape.equalized.iter().any(Option::is_some);
         let mapped = shape.paint == Paint::Mapped && shape.colormap != Colormap::Grey;
-        Tables { curves: Arc::new(curves), straight: !bent && !mapped && grey.is_none(), cube }
+        Tables { curves: Arc::new(curves), straight: !bent && !mapped && grey.is_none(), cube, transfer: None }
     }
 }

@@ -1,10 +1,13 @@
 //! How stored values become colours, in terms that the CPU and the kernels share.
 
 use super::{Channels, Mode, Shows, View};
-use crate::raster::Header;
+use crate::raster::{Header, SampleType};
 
 /// Mid-grey is a whole level, so that rounding errors leave a flat residual flat.
 const MID_GREY: f64 = 128.0 / 255.0;
+
+/// An isosurface of one channel.
+const IVORY: [f32; 3] = [0.96, 0.91, 0.82];
 
 /// The source or the result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -70,7 +73,9 @@ impl Mixer<'_> {
     fn source(&self, side: Side, channel: usize, lanes: usize, [a, b]: [f64; 2]) -> Source {
         let header = self.headers[side as usize];
         let plane = self.frame.min(header.frames - 1) * header.groups() + channel / header.lanes();
-        let fill = header.scale.stored(0.0f64.clamp(a.min(b), a.max(b))) as f32;
+        let nearest = header.scale.stored(0.0f64.clamp(a.min(b), a.max(b))) as f32;
+        // Integers need none, and their textures then outlive a change of window.
+        let fill = if header.sample_type == SampleType::F32 { nearest } else { 0.0 };
         Source { side, plane, first_lane: channel % header.lanes(), lanes, fill }
     }
 
@@ -101,13 +106,14 @@ impl Mixer<'_> {
 impl Tone {
     /// `view` must be valid for the headers, which are the source's and the result's, and `shows` no split.
     pub fn new(headers: [&Header; 2], view: &View, shows: Shows) -> Self {
-        let side = if shows == Shows::Before { Side::Before } else { Side::After };
+        let side = shows.side();
         let residual = shows == Shows::Residual;
         let mixer = Mixer { headers, side, frame: view.frame, residual_gain: residual.then_some(view.residual_gain) };
         let (header, channels) = (headers[side as usize], view.channels_of(side));
         let has_alpha = header.alpha && !residual && view.mode == Mode::Slice;
+        let alone = if view.mode == Mode::Iso { IVORY } else { [1.0; 3] };
         let (paint, mut bands) = match (channels.composite, header.color) {
-            (false, _) => (Paint::Mapped, vec![mixer.band(channels.channel, 1, channels.window, [1.0; 3])]),
+            (false, _) => (Paint::Mapped, vec![mixer.band(channels.channel, 1, channels.window, alone)]),
             (true, true) if view.mode == Mode::Slice => {
                 (Paint::Color, vec![mixer.band(0, 3 + usize::from(has_alpha), channels.window, [1.0; 3])])
             }
@@ -137,6 +143,13 @@ impl Tone {
         let opacity = header.sample_type.full_scale().map(|stored| header.scale.real(stored));
         let alpha = has_alpha && !header.color && bands.iter().all(|band| band.channel != last);
         Self { paint, bands, base, alpha: alpha.then(|| mixer.band(last, 1, opacity, [1.0; 3])) }
+    }
+}
+
+impl Shows {
+    /// Whose channels it shows.
+    pub(super) fn side(self) -> Side {
+        if self == Self::Before { Side::Before } else { Side::After }
     }
 }
 

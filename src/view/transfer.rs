@@ -97,3 +97,41 @@ pub fn transfer_at(stops: &[Stop], share: f64) -> [f64; 4] {
     let part = |stop: Stop, index: usize| stop.color.get(index).map_or(stop.opacity, |&level| f64::from(level) / 255.0);
     std::array::from_fn(|index| part(a, index) + (part(b, index) - part(a, index)) * mix)
 }
+
+/// Values that a transfer function is tabulated at. `kernels/volume.cu` has the same number.
+pub(super) const TRANSFER_ENTRIES: usize = 512;
+
+/// A transfer function as running sums, so that a ray's step takes in every value between its ends, and never steps
+/// over a thin shell (Engel, Kraus and Ertl's pre-integration, 2001).
+pub(super) struct Sums {
+    pub stops: Vec<Stop>,
+    /// Of colour times extinction, and of extinction, over the entries before each one.
+    pub entries: Vec<[f32; 4]>,
+    /// The entries below this one are clear.
+    pub first_seen: usize,
+}
+
+impl Sums {
+    pub fn new(stops: &[Stop]) -> Self {
+        let mut sum = glam::DVec4::ZERO;
+        let mut entries = vec![[0.0; 4]];
+        for entry in 0..TRANSFER_ENTRIES {
+            let [red, green, blue, opacity] = transfer_at(stops, entry as f64 / (TRANSFER_ENTRIES - 1) as f64);
+            sum -= glam::DVec4::new(red, green, blue, 1.0) * (1.0 - opacity.min(0.9999)).ln();
+            entries.push(sum.as_vec4().into());
+        }
+        Self { stops: stops.to_vec(), first_seen: entries.partition_point(|sum| sum[3] == 0.0) - 1, entries }
+    }
+}
+
+/// The share of the window at which the opacity first reaches half of its highest.
+pub(super) fn half_opaque(stops: &[Stop]) -> f64 {
+    let half = stops.iter().map(|stop| stop.opacity).fold(0.0, f64::max) / 2.0;
+    match stops.iter().position(|stop| stop.opacity >= half) {
+        None | Some(0) => 0.0,
+        Some(at) => {
+            let (a, b) = (stops[at - 1], stops[at]);
+            a.at + (b.at - a.at) * (half - a.opacity) / (b.opacity - a.opacity)
+        }
+    }
+}

@@ -1,5 +1,7 @@
 //! Draws views, and keeps what the next one can use again.
 
+use super::device::{DeviceCanvas, OnDevice, pick};
+use super::histogram::lattice;
 use super::host::Host;
 use super::sampler::Walk;
 use super::tables::{TableCache, Tables};
@@ -8,13 +10,17 @@ use super::{Histogram, Layout, Pane, Rect, Sampler, Shows, View};
 use crate::cpu::Cancel;
 use crate::cuda::{Gpu, Pointer};
 use crate::error::{Error, Result};
-use crate::pipeline::{Data, Device, Held};
-use crate::raster::{Raster, Region, Samples};
+use crate::pipeline::{Data, Held};
+use crate::raster::{Header, Region, Samples};
 
 /// Up to this many samples, a slice that is zoomed out is averaged exactly. Beyond, it comes from a reduced copy.
 pub(super) const MOST_EXACT_SAMPLES: usize = 32 << 20;
 /// Reduced copies hold f32, so at any smaller factor they would be as large as their source.
 const LEAST_REDUCTION: usize = 4;
+
+/// No pixel takes the mean of more samples than this along a side, and no cell of a reduced copy of twice as many.
+/// One GPU thread works through them all.
+const WIDEST_MEAN: usize = 64;
 
 /// What lies behind the data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -22,6 +28,12 @@ pub struct Backdrop {
     pub color: [u8; 3],
     /// Translucent samples show a checkerboard through them. Without it, their pixels keep their alpha.
     pub checkerboard: bool,
+}
+
+impl Backdrop {
+    pub(super) fn pixel(self) -> [u8; 4] {
+        [self.color[0], self.color[1], self.color[2], 255]
+    }
 }
 
 /// How much time the CPU may take.
@@ -44,9 +56,16 @@ pub(super) struct Part<'a> {
     pub backdrop: Backdrop,
 }
 
+impl Part<'_> {
+    /// Of the raster whose channels are shown.
+    pub fn header(&self) -> &Header {
+        self.held[self.shows.side() as usize].header
+    }
+}
+
 /// What the CPU and CUDA each do for a [`Viewer`].
 pub(super) trait Canvas {
-    fn clear(&mut self, rect: Rect, color: [u8; 3]) -> Result<()>;
+    fn clear(&mut self, rect: Rect, pixel: [u8; 4]) -> Result<()>;
     fn draw(&mut self, part: &Part) -> Result<()>;
 }
 
@@ -56,11 +75,14 @@ pub(super) fn reduction([across, down, through]: [Walk; 3], sampler: Sampler, qu
     if sampler == Sampler::Nearest || through.axis != 2 || step < LEAST_REDUCTION {
         return 1;
     }
-    match quality {
-        Quality::Draft => 1 << step.ilog2(),
-        Quality::Full if across.reach(sampler).len() * down.reach(sampler).len() <= MOST_EXACT_SAMPLES => 1,
-        Quality::Full => LEAST_REDUCTION.max(1 << (step / 2).ilog2()),
-    }
+    let few = across.reach(sampler).len() * down.reach(sampler).len() <= MOST_EXACT_SAMPLES;
+    let widest = match quality {
+        Quality::Draft => step,
+        Quality::Full if few && step <= WIDEST_MEAN => return 1,
+        Quality::Full if few => step / 8,
+        Quality::Full => step / 2,
+    };
+    (1 << widest.ilog2()).clamp(LEAST_REDUCTION, 2 * WIDEST_MEAN)
 }
 
 /// Draws a source and its result. Tell it when their samples change.
@@ -69,6 +91,7 @@ pub struct Viewer {
     backdrop: Backdrop,
     tables: TableCache,
     host: Host,
+    pub(super) device: Option<OnDevice>,
 }
 
 impl Viewer {
@@ -90,12 +113,14 @@ impl Viewer {
     fn forget(&mut self, side: Side) {
         self.tables.forget(side);
         self.host.forget(side);
+        self.device.iter_mut().for_each(|device| device.forget(side));
     }
 
     /// A region of one plane of the result has new samples.
     pub fn changed(&mut self, plane: usize, region: Region) {
         self.tables.forget(Side::After);
         self.host.changed(plane, region);
+        self.device.iter_mut().for_each(|device| device.changed(plane, region));
     }
 
     /// Fills `pixels` with rows of RGBA from the top down. Both rasters must be on the host.
@@ -112,7 +137,7 @@ impl Viewer {
         draw(&mut canvas, &mut self.tables, self.backdrop, None, [before, after], view, size)
     }
 
-    /// Queues the same on a GPU's stream, into device memory.
+    /// Queues the same on a GPU's stream, into device memory. Rasters that are on the host are drawn there and sent.
     pub fn draw_cuda(
         &mut self,
         gpu: &Gpu,
@@ -121,6 +146,10 @@ impl Viewer {
         size: [usize; 2],
         pixels: Pointer,
     ) -> Result<()> {
+        if held.iter().any(|held| matches!(held.data, Data::Device(_))) {
+            let mut canvas = DeviceCanvas::new(OnDevice::of(&mut self.device, gpu)?, gpu, pixels, size[0]);
+            return draw(&mut canvas, &mut self.tables, self.backdrop, Some(gpu), held, view, size);
+        }
         let mut drawn = vec![0; 4 * size[0] * size[1]];
         self.draw_cpu(held, view, size, Quality::Full, &Cancel::default(), &mut drawn)?;
         gpu.upload(pixels, &drawn)
@@ -156,15 +185,15 @@ fn draw(
     view.make_valid(headers[0], headers[1]);
     let (view, layout) = (&view, Layout::new(headers[1], &view, size));
     let pictures = layout.panes.iter().filter(|pane| !pane.is_loupe).map(|pane| pane.picture);
-    without(Rect { start: [0; 2], end: size }, pictures).try_for_each(|rect| canvas.clear(rect, backdrop.color))?;
+    without(Rect { start: [0; 2], end: size }, pictures).try_for_each(|rect| canvas.clear(rect, backdrop.pixel()))?;
     for pane in &layout.panes {
         if pane.is_loupe {
-            without(pane.rect, [pane.picture].into_iter()).try_for_each(|rect| canvas.clear(rect, backdrop.color))?;
+            without(pane.rect, [pane.picture].into_iter()).try_for_each(|rect| canvas.clear(rect, backdrop.pixel()))?;
         }
         for (rect, shows) in pane.parts() {
             let tone = Tone::new(headers, view, shows);
             let histogram = |(side, channel, frame)| Histogram::of_held(held[side as usize], gpu, channel, frame);
-            let tables = cache.get(headers[usize::from(shows != Shows::Before)], (view, &tone, shows), histogram)?;
+            let tables = cache.get(headers[shows.side() as usize], (view, &tone, shows), histogram)?;
             canvas.draw(&Part { held, view, pane, rect, shows, tone, tables, backdrop })?;
         }
     }
@@ -174,22 +203,12 @@ fn draw(
 impl Histogram {
     /// Of a raster wherever it lives. Samples on a device need their `gpu`, and are waited for.
     pub fn of_held(held: Held, gpu: Option<&Gpu>, channel: usize, frame: usize) -> Result<Self> {
-        let _ = gpu;
-        Ok(Self::of_samples(held.header, host_samples(held)?, channel, frame))
+        match (held.data, gpu) {
+            (Data::Device(_), Some(gpu)) => {
+                let picked = pick(gpu, held, &lattice(held.header, channel, frame))?;
+                Ok(Self::of_stored(held.header, picked.into_iter()))
+            }
+            _ => Ok(Self::of_samples(held.header, host_samples(held)?, channel, frame)),
+        }
     }
-}
-
-/// One picture of a source and its result, on black, as rows of RGBA from the top down.
-pub fn render(device: &Device, source: &Raster, result: &Raster, view: &View, size: [usize; 2]) -> Result<Vec<u8>> {
-    let _ = device;
-    let mut pixels = vec![0; 4 * size[0] * size[1]];
-    Viewer::default().draw_cpu(
-        [source.into(), result.into()],
-        view,
-        size,
-        Quality::Full,
-        &Cancel::default(),
-        &mut pixels,
-    )?;
-    Ok(pixels)
 }

@@ -1,6 +1,10 @@
 //! Drawing on the CPU, a row of pixels at a time.
 
+mod grid;
+mod march;
+mod oblique;
 mod paint;
+mod rays;
 mod reduced;
 mod slice;
 
@@ -66,14 +70,15 @@ struct HostCanvas<'a> {
 }
 
 impl Canvas for HostCanvas<'_> {
-    fn clear(&mut self, rect: Rect, [red, green, blue]: [u8; 3]) -> Result<()> {
-        self.screen.rows(rect, |(), _, row| row.fill([red, green, blue, 255]))
+    fn clear(&mut self, rect: Rect, pixel: Pixel) -> Result<()> {
+        self.screen.rows(rect, |(), _, row| row.fill(pixel))
     }
 
     fn draw(&mut self, part: &Part) -> Result<()> {
         match part.pane.projection {
             Projection::Slice => slice::draw(&mut self.screen, &mut self.host.copies, part),
-            Projection::Oblique | Projection::Rays => self.clear(part.rect, part.backdrop.color),
+            Projection::Oblique => oblique::draw(&mut self.screen, part),
+            Projection::Rays => rays::draw(&mut self.screen, part),
         }
     }
 }

@@ -1,0 +1,179 @@
+//! Launches the kernel that a part of a pane needs.
+
+use bytemuck::{Zeroable, cast_slice};
+use glam::Vec3;
+
+use super::arguments::{KernelBand, KernelPicture, KernelSlice, KernelSource};
+use super::textures::{Need, texels};
+use super::{OnDevice, ROWS, TEXTURE};
+use crate::cuda::{Gpu, Grid, Lookup, Module, Pointer, module};
+use crate::error::{Error, Result};
+use crate::view::course::Course;
+use crate::view::tables::slot;
+use crate::view::tone::Paint;
+use crate::view::viewer::{Canvas, MOST_EXACT_SAMPLES, Part, reduction};
+use crate::view::{Edge, Mode, Projection, Quality, Rect, Sampler};
+
+const SLICE: Module = module!("slice");
+const VOLUME: Module = module!("volume");
+
+/// For each method: grey and colour from a 2D texture, and the same from a 3D one.
+const SLICE_KERNELS: [[&str; 4]; 4] = [
+    ["linear_grey", "linear_color", "linear_grey_3d", "linear_color_3d"],
+    ["cubic_grey", "cubic_color", "cubic_grey_3d", "cubic_color_3d"],
+    ["fast_cubic_grey", "fast_cubic_color", "fast_cubic_grey_3d", "fast_cubic_color_3d"],
+    ["mean_grey", "mean_color", "mean_grey_3d", "mean_color_3d"],
+];
+/// A warp writes 128 bytes of one row.
+const SLICE_THREADS: [usize; 3] = [32, 4, 1];
+/// A warp's rays are 8 by 4, so that they read the same texels and end together.
+const RAY_THREADS: [usize; 3] = [8, 16, 1];
+
+pub struct DeviceCanvas<'a> {
+    state: &'a mut OnDevice,
+    gpu: &'a Gpu,
+    pixels: Pointer,
+    pitch: usize,
+}
+
+fn grid(rect: Rect, threads: [usize; 3], rows: usize) -> Grid {
+    let [width, height] = rect.size();
+    Grid::covering([width, height, 1], [threads[0], threads[1] * rows, 1], threads)
+}
+
+impl Canvas for DeviceCanvas<'_> {
+    fn clear(&mut self, rect: Rect, pixel: [u8; 4]) -> Result<()> {
+        let corner = self.pixels.offset(4 * (rect.start[1] * self.pitch + rect.start[0]));
+        let (pitch, size) = (self.pitch as i32, rect.size().map(|pixels| pixels as i32));
+        self.gpu.launch(TEXTURE.kernel("clear"), grid(rect, SLICE_THREADS, ROWS), &[&corner, &pitch, &size, &pixel])
+    }
+
+    fn draw(&mut self, part: &Part) -> Result<()> {
+        if part.pane.projection == Projection::Slice {
+            let factor = reduction(part.pane.walks(part.rect), part.view.sampler, Quality::Full);
+            return self.slice(part, part.rect, factor);
+        }
+        let longest = part.header().size.into_iter().fold(1, usize::max);
+        loop {
+            let factor = self.state.volume_factor.max(longest.div_ceil(self.state.longest_side));
+            match self.volume(part, factor) {
+                Err(Error::DeviceMemory) if factor < longest => self.state.volume_factor = factor + 1,
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+impl<'a> DeviceCanvas<'a> {
+    /// Begins a frame.
+    pub fn new(state: &'a mut OnDevice, gpu: &'a Gpu, pixels: Pointer, pitch: usize) -> Self {
+        state.textures.begin_frame();
+        Self { state, gpu, pixels, pitch }
+    }
+
+    /// Gets a part's textures and tables ready. The kernel's positions count from `zero`, in texels of the whole plane.
+    fn picture(
+        &mut self,
+        part: &Part,
+        rect: Rect,
+        need: Need,
+        lookup: Lookup,
+        zero: [f64; 3],
+    ) -> Result<KernelPicture> {
+        let (Part { tone, tables, .. }, state, gpu) = (part, &mut *self.state, self.gpu);
+        state.textures.begin_launch();
+        let mut picture = KernelPicture {
+            curves: state.curves[slot(part.shows)].pointer(gpu, &tables.curves, cast_slice(&tables.curves))?,
+            pixels: self.pixels,
+            pitch: self.pitch as i32,
+            background: part.backdrop.pixel(),
+            start: rect.start.map(|pixel| pixel as i32),
+            size: rect.size().map(|pixels| pixels as i32),
+            base: tone.base,
+            paint: tone.paint as i32,
+            band_count: tone.bands.len() as i32,
+            has_alpha_band: tone.alpha.is_some().into(),
+            straight: tables.straight.into(),
+            checkerboard: part.backdrop.checkerboard.into(),
+            ..KernelPicture::zeroed()
+        };
+        if let Some(cube) = &tables.cube {
+            picture.cube = state.cube.pointer(gpu, cube, cast_slice(cube))?;
+        }
+        for (to, band) in picture.bands.iter_mut().zip(tone.bands.iter().chain(&tone.alpha)) {
+            let source_count = band.sources.len() as i32;
+            *to = KernelBand { gain: band.gain, offset: band.offset, color: band.color, source_count, ..*to };
+            for (to, &(source, weight)) in to.sources.iter_mut().zip(&band.sources) {
+                let entry = state.textures.get(gpu, part.held[source.side as usize], source, need)?;
+                *to = KernelSource {
+                    texture: entry.texture.object(lookup),
+                    // Texel i is centred on i + 0.5.
+                    shift: [0, 1, 2].map(|axis| (zero[axis] - entry.region.start[axis] as f64 + 0.5) as f32),
+                    weight: if entry.texture.shape().is_float { weight } else { 255.0 * weight },
+                };
+            }
+        }
+        Ok(picture)
+    }
+
+    /// Draws in pieces what no one texture can hold.
+    fn slice(&mut self, part: &Part, rect: Rect, factor: usize) -> Result<()> {
+        let ([across, down, through], sampler) = (part.pane.walks(rect), part.view.sampler);
+        let walks = [across.reduced(factor), down.reduced(factor), through];
+        let region = sampler.region(walks);
+        let lengths = [across, down].map(|walk| region.size()[walk.axis]);
+        let longer = usize::from(lengths[1] > lengths[0]);
+        if lengths[longer] > self.state.longest_side || lengths[0] * lengths[1] > 2 * MOST_EXACT_SAMPLES {
+            if rect.size()[longer] == 1 {
+                return Err(Error::Failed("a pixel covers more samples than a texture holds; zoom in".into()));
+            }
+            let halves = rect.split(longer, rect.start[longer] + rect.size()[longer] / 2);
+            return halves.into_iter().try_for_each(|half| self.slice(part, half, factor));
+        }
+
+        let is_volume = part.header().is_volume() || across.axis != 0;
+        let need = Need { factor: [factor, factor, 1], region, is_volume, longest_side: self.state.longest_side };
+        let mut zero = region.start.map(|start| start as f64);
+        if region.size()[through.axis] > 1 {
+            zero[through.axis] = through.first;
+        }
+        let point = sampler == Sampler::Nearest;
+        let picture = self.picture(part, rect, need, Lookup { point, wrap: false }, zero)?;
+        let method = match sampler {
+            _ if walks[0].averages(sampler) || walks[1].averages(sampler) => 3,
+            Sampler::Nearest | Sampler::Bilinear => 0,
+            Sampler::Bicubic | Sampler::CatmullRom => 1,
+            Sampler::FastBicubic => 2,
+        };
+        let name = SLICE_KERNELS[method][2 * usize::from(is_volume) + usize::from(part.tone.paint == Paint::Color)];
+        let slice = KernelSlice::new([walks[0], walks[1]], sampler);
+        self.gpu.launch(SLICE.kernel(name), grid(rect, SLICE_THREADS, ROWS), &[&picture, &slice])
+    }
+
+    /// An oblique plane or rays, from a texture of the whole volume.
+    fn volume(&mut self, part: &Part, factor: usize) -> Result<()> {
+        let (view, course) = (part.view, Course::new(part, factor, 1.0));
+        let region = texels(part.header().region(), [factor; 3]);
+        let need = Need { factor: [factor; 3], region, is_volume: true, longest_side: self.state.longest_side };
+        let point = view.sampler == Sampler::Nearest && matches!(view.mode, Mode::Slice | Mode::Mip);
+        let wrap = view.mode == Mode::Slice && view.edge == Edge::Wrap;
+        let picture = self.picture(part, part.rect, need, Lookup { point, wrap }, [0.0; 3])?;
+        let (gpu, grid) = (self.gpu, grid(part.rect, RAY_THREADS, 1));
+        match (view.mode, &part.tables.transfer) {
+            (Mode::Slice, _) => {
+                let name = if part.tone.paint == Paint::Color { "oblique_color" } else { "oblique_grey" };
+                let scale = if wrap { Vec3::from(region.size().map(|size| size as f32)).recip() } else { Vec3::ONE };
+                let reads = course.reads(view.sampler).map(|reads| reads as i32);
+                let bounded = i32::from(view.edge == Edge::Blank);
+                gpu.launch(VOLUME.kernel(name), grid, &[&picture, &course, &scale.to_array(), &reads, &bounded])
+            }
+            (Mode::Mip, _) => gpu.launch(VOLUME.kernel("maximum"), grid, &[&picture, &course]),
+            (_, None) => gpu.launch(VOLUME.kernel("isosurface"), grid, &[&picture, &course]),
+            (_, Some(sums)) => {
+                let name = if view.rays.shaded { "composite_shaded" } else { "composite_flat" };
+                let entries = self.state.transfer.pointer(gpu, sums, cast_slice(&sums.entries))?;
+                gpu.launch(VOLUME.kernel(name), grid, &[&picture, &course, &entries, &(sums.first_seen as i32)])
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Drawing on CUDA, through texture objects.
+
+mod arguments;
+mod canvas;
+mod textures;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::tone::Side;
+use crate::cuda::{Buffer, Gpu, Grid, Module, Pointer, module};
+use crate::error::Result;
+use crate::pipeline::Held;
+use crate::raster::Region;
+pub(super) use canvas::DeviceCanvas;
+use textures::{Textures, plane_block};
+
+const TEXTURE: Module = module!("texture");
+/// The rows that a thread of `kernels/texture.cu` and `kernels/slice.cu` does.
+const ROWS: usize = 4;
+/// Beyond this, f32 coordinates have fewer bits of fraction than texture units use.
+const LONGEST_SIDE: usize = 16_384;
+
+/// A lookup table's copy on the device.
+#[derive(Default)]
+struct Uploaded {
+    /// Held so that no other table gets its address.
+    table: Option<Arc<dyn Any + Send + Sync>>,
+    buffer: Option<Buffer>,
+}
+
+impl Uploaded {
+    /// `bytes` are the table's.
+    fn pointer<T: Any + Send + Sync>(&mut self, gpu: &Gpu, table: &Arc<T>, bytes: &[u8]) -> Result<Pointer> {
+        let buffer = match self.buffer.take().filter(|buffer| buffer.bytes() >= bytes.len()) {
+            Some(buffer) => buffer,
+            None => gpu.allocate(bytes.len())?,
+        };
+        if !self.table.take().is_some_and(|last| std::ptr::addr_eq(Arc::as_ptr(&last), Arc::as_ptr(table))) {
+            gpu.upload(buffer.pointer(), bytes)?;
+        }
+        self.table = Some(table.clone());
+        Ok(self.buffer.insert(buffer).pointer())
+    }
+}
+
+/// What a GPU keeps between frames.
+pub(super) struct OnDevice {
+    ordinal: usize,
+    longest_side: usize,
+    /// By how much a volume has had to be reduced, for its whole texture to fit.
+    volume_factor: usize,
+    textures: Textures,
+    /// By [`super::tables::slot`].
+    curves: [Uploaded; 3],
+    cube: Uploaded,
+    transfer: Uploaded,
+}
+
+impl OnDevice {
+    /// What is `kept`, where that is of this GPU, or else a new start.
+    pub fn of<'a>(kept: &'a mut Option<Self>, gpu: &Gpu) -> Result<&'a mut Self> {
+        let state = match kept.take().filter(|kept| kept.ordinal == gpu.ordinal()) {
+            Some(state) => state,
+            None => Self {
+                ordinal: gpu.ordinal(),
+                longest_side: gpu.longest_texture_side()?.min(LONGEST_SIDE),
+                volume_factor: 1,
+                textures: Textures::default(),
+                curves: Default::default(),
+                cube: Uploaded::default(),
+                transfer: Uploaded::default(),
+            },
+        };
+        Ok(kept.insert(state))
+    }
+
+    /// Has small rasters take the ways of large ones.
+    #[cfg(test)]
+    pub fn limit_textures(&mut self, longest_side: usize) {
+        self.longest_side = longest_side;
+    }
+
+    pub fn forget(&mut self, side: Side) {
+        self.textures.forget(side);
+        if side == Side::Before {
+            self.volume_factor = 1;
+        }
+    }
+
+    pub fn changed(&mut self, plane: usize, region: Region) {
+        self.textures.changed(plane, region);
+    }
+}
+
+/// Fetches some samples of a raster on the device, in stored units.
+pub(super) fn pick(gpu: &Gpu, held: Held, indices: &[usize]) -> Result<Vec<f32>> {
+    let (places, picked) = (gpu.allocate(size_of_val(indices))?, gpu.allocate(4 * indices.len())?);
+    gpu.upload(places.pointer(), bytemuck::cast_slice(indices))?;
+    let (samples, grid) = (plane_block(held, 0)?, Grid::covering([indices.len(), 1, 1], [256, 1, 1], [256, 1, 1]));
+    gpu.launch(
+        TEXTURE.kernel("pick"),
+        grid,
+        &[&samples, &places.pointer(), &picked.pointer(), &(indices.len() as i32)],
+    )?;
+    let mut values = vec![0.0; indices.len()];
+    gpu.download(bytemuck::cast_slice_mut(&mut values), picked.pointer())?;
+    Ok(values)
+}

@@ -1,0 +1,67 @@
+//! One picture, with no window.
+
+use super::{Quality, View, Viewer};
+use crate::cpu::Cancel;
+use crate::cuda::{Buffer, Gpu};
+use crate::error::{Error, Result};
+use crate::pipeline::{Data, Device, Held};
+use crate::raster::Raster;
+
+/// The most pixels in a picture, which then takes 4 GiB, and the most along one side.
+const MOST_PIXELS: usize = 1 << 30;
+const LONGEST_SIDE: usize = 1 << 19;
+
+/// Refuses a picture that is too large to make.
+pub fn check_size([width, height]: [usize; 2]) -> Result<()> {
+    if width.max(height) <= LONGEST_SIDE && width * height <= MOST_PIXELS {
+        return Ok(());
+    }
+    Err(Error::Usage(format!(
+        "a picture of {width}x{height} is too large: the limits are {MOST_PIXELS} pixels, and {LONGEST_SIDE} a side; lower --zoom or --size"
+    )))
+}
+
+/// A source and its result on black, as rows of RGBA from the top down. What does not fit a GPU is drawn by the CPU.
+pub fn render(device: &Device, source: &Raster, result: &Raster, view: &View, size: [usize; 2]) -> Result<Vec<u8>> {
+    check_size(size)?;
+    let mut pixels = bytemuck::allocation::try_zeroed_vec(4 * size[0] * size[1])
+        .map_err(|()| Error::Failed(format!("not enough memory for a picture of {}x{}", size[0], size[1])))?;
+    let mut viewer = Viewer::default();
+    match device.gpu().map(|gpu| render_on(gpu, &mut viewer, [source, result], view, size, &mut pixels)) {
+        None | Some(Err(Error::DeviceMemory)) => {
+            viewer.draw_cpu([source.into(), result.into()], view, size, Quality::Full, &Cancel::default(), &mut pixels)
+        }
+        Some(outcome) => outcome,
+    }?;
+    Ok(pixels)
+}
+
+/// A raster's samples, copied to a GPU.
+pub(super) struct Sent<'a>(&'a Raster, Buffer);
+
+impl<'a> Sent<'a> {
+    pub fn new(gpu: &Gpu, raster: &'a Raster) -> Result<Self> {
+        let buffer = gpu.allocate(raster.header().bytes())?;
+        gpu.upload(buffer.pointer(), raster.samples().bytes())?;
+        Ok(Self(raster, buffer))
+    }
+
+    pub fn held(&self) -> Held<'a> {
+        Held { header: self.0.header(), data: Data::Device(self.1.pointer()) }
+    }
+}
+
+pub(super) fn render_on(
+    gpu: &Gpu,
+    viewer: &mut Viewer,
+    [source, result]: [&Raster; 2],
+    view: &View,
+    size: [usize; 2],
+    pixels: &mut [u8],
+) -> Result<()> {
+    let before = Sent::new(gpu, source)?;
+    let after = (!std::ptr::eq(source, result)).then(|| Sent::new(gpu, result)).transpose()?;
+    let drawn = gpu.allocate(pixels.len())?;
+    viewer.draw_cuda(gpu, [before.held(), after.as_ref().unwrap_or(&before).held()], view, size, drawn.pointer())?;
+    gpu.download(pixels, drawn.pointer())
+}
