@@ -240,12 +240,7 @@ fn read(source: &Source) -> Result<Raster> {
 }
 
 fn kept(header: &Header) -> Entries {
-    let kept = &header.metadata.kept;
-    Entries(if header.metadata.format == READER.name {
-        [&kept.fields[..], &kept.channel_fields].concat()
-    } else {
-        Vec::new()
-    })
+    Entries::kept(header, READER.name)
 }
 
 fn write(output: &mut Output) -> Result<()> {

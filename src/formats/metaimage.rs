@@ -137,8 +137,7 @@ fn describe(entries: &Entries) -> Result<Header> {
 
 fn write(output: &mut Output) -> Result<()> {
     let header = output.header;
-    let mut kept =
-        Entries(if header.metadata.format == READER.name { header.metadata.kept.fields.clone() } else { Vec::new() });
+    let mut kept = Entries::kept(header, READER.name);
     let is_same = |old: Header| (old.size, old.frames, old.geometry) == (header.size, header.frames, header.geometry);
     let mut entries = Entries::default();
     entries.push("ObjectType", "Image");

@@ -4,9 +4,11 @@
 
 mod affine;
 mod codecs;
+mod describe;
 mod detached;
 mod dicom;
 mod envi;
+mod exr;
 mod gzip;
 mod layout;
 mod metaimage;
@@ -18,15 +20,18 @@ mod output;
 mod photo;
 mod png;
 mod raw;
+mod refused;
 mod samples;
 mod save;
 mod source;
 mod stored;
 mod table;
 mod text;
+mod tiff;
 mod whole;
 
 pub use self::png::{png_text, save_rgba_png};
+pub use describe::{describe, noise_sigma};
 pub use dicom::{is_dicom_folder, series_in};
 pub use envi::EnviHeader;
 pub use names::{default_extension, is_input, neighbours, read_extensions, split_name, write_formats};

@@ -9,7 +9,7 @@ use anyhow::{anyhow, bail, ensure};
 
 use super::source::{Source, head, user_error};
 use super::table::{READERS, Reader};
-use super::{RawShape, affine, dicom, names, raw, samples};
+use super::{RawShape, affine, dicom, names, raw, refused, samples};
 use crate::cpu::Cancel;
 use crate::error::{Error, Result};
 use crate::raster::Raster;
@@ -111,6 +111,9 @@ pub(super) fn read(path: &Path, options: &OpenOptions) -> anyhow::Result<Opened>
     ensure!(status.len() > 0, "the file is empty");
     if let Some(shape) = options.raw {
         return found("raw", raw::read(&source, shape)?);
+    }
+    if let Some(reason) = refused::reason(&head(path)?) {
+        bail!(reason);
     }
     if let Some(reader) = reader_of(path)? {
         return found(reader.name, (reader.read)(&source)?);

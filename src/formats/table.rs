@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::output::Output;
 use super::source::Source;
-use super::{dicom, envi, metaimage, nifti, nrrd, photo, png};
+use super::{dicom, envi, exr, metaimage, nifti, nrrd, photo, png, tiff};
 use crate::raster::{Header, Raster, SampleType, Storage};
 
 /// A format that can be read.
@@ -23,6 +23,8 @@ pub struct Reader {
 pub const READERS: &[Reader] = &[
     dicom::READER,
     nifti::NIFTI,
+    tiff::READER,
+    exr::READER,
     photo::PNG,
     photo::JPEG,
     photo::WEBP,
@@ -69,6 +71,8 @@ impl Writer {
 pub const WRITERS: &[Writer] = &[
     png::WRITER,
     photo::JPEG_WRITER,
+    tiff::WRITER,
+    tiff::OME_WRITER,
     nifti::GZIP_WRITER,
     nifti::WRITER,
     nrrd::WRITER,

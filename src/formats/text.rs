@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::raster::Header;
+
 /// No header is longer, so that a damaged one cannot make us read a whole volume as text.
 pub const MAX_HEADER_BYTES: u64 = 32 << 20;
 
@@ -43,6 +45,12 @@ pub fn is_among(key: &str, names: &[&str]) -> bool {
 }
 
 impl Entries {
+    /// What a raster has kept of its file's header, if that file was in `format`.
+    pub fn kept(header: &Header, format: &str) -> Self {
+        let kept = Some(&header.metadata.kept).filter(|_| header.metadata.format == format);
+        Self(kept.map(|kept| [&kept.fields[..], &kept.channel_fields].concat()).unwrap_or_default())
+    }
+
     pub fn push(&mut self, key: &str, value: impl Display) {
         self.0.push((key.trim().to_owned(), value.to_string().trim().to_owned()));
     }

@@ -1,0 +1,90 @@
+//! A raster in words, for `info` and for the window's panel.
+
+use super::affine::Affine;
+use super::text::join;
+use crate::raster::{Header, Raster, Scale};
+
+/// The noise of a cube is judged by this many of its bands.
+const NOISE_BANDS: usize = 15;
+
+/// Labels and values. What the file does not say is left out.
+pub fn describe(raster: &Raster) -> Vec<(&'static str, String)> {
+    let (header, metadata) = (raster.header(), &raster.header().metadata);
+    let axes = if header.is_volume() { 3 } else { 2 };
+    let unit = metadata.unit.as_ref().map_or(String::new(), |unit| format!(" {unit}"));
+    let (all, Scale { slope, intercept }) = (raster.statistics().all, header.scale);
+    let span = |[low, high]: [f64; 2]| format!("{} to {}", short(low), short(high));
+    let (symbol, size) = metadata.length_unit.unwrap_or(("mm", 1.0));
+    let wavelengths = metadata.wavelengths_nm.first().zip(metadata.wavelengths_nm.last());
+    let step = metadata.time_step_s.map_or(String::new(), |step| format!(", {} s apart", short(step)));
+    let rows = [
+        ("Format", Some(metadata.format.to_owned())),
+        ("Size", Some(join(&header.size[..axes], " × "))),
+        ("Channels", Some(channels(header))),
+        ("Wavelengths", wavelengths.map(|(&first, &last)| format!("{} nm", span([first, last])))),
+        ("Frames", (header.frames > 1).then(|| format!("{}{step}", header.frames))),
+        ("Type", Some(header.sample_type.name().to_owned())),
+        (
+            "Scaling",
+            (header.scale != Scale::IDENTITY)
+                .then(|| format!("slope {}, intercept {}", short(slope), short(intercept))),
+        ),
+        (
+            "Spacing",
+            header
+                .geometry
+                .spacing_mm
+                .map(|steps| format!("{} {symbol}", join(steps[..axes].iter().map(|step| short(step / size)), " × "))),
+        ),
+        ("Orientation", Affine::of(&header.geometry).map(orientation)),
+        ("Range", Some(span(all.real_range(header.scale)) + &unit)),
+        ("Mean", Some(short(header.scale.real(all.mean())) + &unit)),
+        ("Not finite", raster.statistics().non_finite.then(|| "some samples".to_owned())),
+        ("Noise", Some(format!("σ ≈ {}{unit}", rounded(noise_sigma(raster), 3)))),
+        ("Window", metadata.window.map(|window| span(window) + &unit)),
+        ("Profile", metadata.icc_profile.as_ref().map(|_| "ICC".to_owned())),
+    ];
+    rows.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+}
+
+/// The estimated noise in real units: of separate channels, the median.
+pub fn noise_sigma(raster: &Raster) -> f64 {
+    let header = raster.header();
+    let groups =
+        (0..header.groups()).step_by(header.groups().div_ceil(NOISE_BANDS)).filter(|&group| !header.is_alpha(group));
+    let mut sigmas: Vec<f64> = groups.map(|group| raster.noise(group).sigma).collect();
+    sigmas.sort_by(f64::total_cmp);
+    sigmas.get(sigmas.len() / 2).map_or(0.0, |sigma| sigma * header.scale.slope.abs())
+}
+
+fn channels(header: &Header) -> String {
+    let names = &header.metadata.channel_names;
+    match (header.color, header.alpha) {
+        (true, true) => "4 (RGBA)".into(),
+        (true, false) => "3 (RGB)".into(),
+        (false, true) if header.channels == 2 => "2 (grey and alpha)".into(),
+        _ if (1..=8).contains(&names.len()) => {
+            format!("{} ({})", header.channels, names.join(", ").replace(char::is_control, " "))
+        }
+        _ => header.channels.to_string(),
+    }
+}
+
+/// The side of the patient towards which each axis runs, as in `RAS`.
+fn orientation(affine: Affine) -> String {
+    let side = |step: glam::DVec3| {
+        let axis = step.abs().max_position();
+        [['L', 'R'], ['P', 'A'], ['I', 'S']][axis][usize::from(step[axis] > 0.0)]
+    };
+    let is_oblique = affine.steps.iter().any(|step| step.normalize().abs().max_element() < 0.9999);
+    String::from_iter(affine.steps.map(side)) + if is_oblique { ", oblique" } else { "" }
+}
+
+fn short(value: f64) -> String {
+    rounded(value, 6)
+}
+
+fn rounded(value: f64, digits: usize) -> String {
+    let value: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
+    if value == 0.0 || (1e-5..1e10).contains(&value.abs()) { (value + 0.0).to_string() } else { format!("{value:e}") }
+}

@@ -1,0 +1,417 @@
+//! One TIFF page: its strips or tiles, and how they turn into samples.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::directory::*;
+use crate::formats::codecs::{decode_jpeg, rgb_from_ycbcr, unpack_bits};
+use crate::formats::gzip;
+use crate::formats::source::check_promise;
+use crate::formats::stored::{Number, swap_bytes};
+use crate::raster::{Sample, SampleType, Samples, with_samples};
+
+pub const WHITE_IS_ZERO: usize = 0;
+pub const BLACK_IS_ZERO: usize = 1;
+pub const RGB: usize = 2;
+const INDEXED: usize = 3;
+const CMYK: usize = 5;
+const YCBCR: usize = 6;
+/// An uncompressed strip is read in pieces of about this size, since one strip may be a whole gigapixel picture.
+const PIECE_BYTES: usize = 1 << 20;
+const DAMAGED: &str = "the file is damaged: a strip or tile does not decode to its full size";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Compression {
+    None,
+    Fax3,
+    Fax4,
+    Lzw,
+    Jpeg,
+    Deflate,
+    PackBits,
+}
+
+#[derive(Clone)]
+pub struct Page {
+    pub directory: Directory,
+    pub size: [usize; 2],
+    /// Stored samples per pixel.
+    pub samples: usize,
+    pub bits: usize,
+    pub number: Number,
+    pub photometric: usize,
+    pub planar: bool,
+    /// Red, green and blue, one after the other.
+    palette: Vec<u16>,
+    compression: Compression,
+    predictor: usize,
+    reversed_bits: bool,
+    jpeg_tables: Vec<u8>,
+    /// The size of a strip or tile.
+    chunk: [usize; 2],
+    /// The offset and length of each.
+    chunks: Vec<(u64, u64)>,
+}
+
+/// A tile, a strip or a part of one.
+pub struct Piece {
+    pub corner: [usize; 2],
+    /// Tiles reach past the picture's edge.
+    pub size: [usize; 2],
+    /// The first sample of a pixel that it holds.
+    pub first_sample: usize,
+    offset: u64,
+    len: u64,
+}
+
+impl Page {
+    /// `expand_palette` is false where the palette is only for display.
+    pub fn new(directory: &Directory, expand_palette: bool) -> Result<Self> {
+        let get = |tag, default| directory.integer(tag, default);
+        let (size, samples, bits) = ([get(WIDTH, 0)?, get(HEIGHT, 0)?], get(SAMPLES, 1)?, get(BITS, 1)?);
+        ensure!(
+            directory.integers(BITS)?.iter().all(|&each| each == bits as u64),
+            "channels of different depths are not supported"
+        );
+        let tiled = directory.has(TILE_SIZE[0]);
+        let chunk = if tiled {
+            [get(TILE_SIZE[0], 0)?, get(TILE_SIZE[1], 0)?]
+        } else {
+            [size[0], get(STRIP_ROWS, size[1])?.min(size[1])]
+        };
+        ensure!(!size.contains(&0) && !chunk.contains(&0) && samples > 0, "its header gives an empty size");
+        ensure!(
+            samples <= 65535 && chunk[0].max(chunk[1]) <= 1 << 24,
+            "its header gives a size beyond the limit of 2^24 along an axis"
+        );
+        let [offsets, lens] =
+            if directory.has(TILE_OFFSETS) { [TILE_OFFSETS, TILE_BYTES] } else { [STRIP_OFFSETS, STRIP_BYTES] };
+        let lens = directory.integers(lens)?.into_iter().chain(std::iter::repeat(u64::MAX));
+        let photometric = get(PHOTOMETRIC, if samples == 3 { RGB } else { BLACK_IS_ZERO })?;
+        let is_indexed = photometric == INDEXED && expand_palette && samples == 1 && bits <= 16;
+        let page = Self {
+            size,
+            samples,
+            bits,
+            number: number(get(SAMPLE_FORMAT, 1)?, bits)?,
+            photometric,
+            planar: get(PLANAR, 1)? == 2 && samples > 1,
+            palette: if is_indexed { palette(directory, bits)? } else { Vec::new() },
+            compression: compression(directory)?,
+            predictor: get(PREDICTOR, 1)?,
+            reversed_bits: get(FILL_ORDER, 1)? == 2,
+            jpeg_tables: directory.bytes(JPEG_TABLES)?,
+            chunk,
+            chunks: directory.integers(offsets)?.into_iter().zip(lens).collect(),
+            directory: directory.clone(),
+        };
+        ensure!(
+            photometric != YCBCR
+                || (!page.planar
+                    && (page.compression == Compression::Jpeg || directory.integers(CHROMA_SUBSAMPLING)? == [1, 1])),
+            "subsampled or planar YCbCr is not supported; save the file as RGB"
+        );
+        ensure!((1..=3).contains(&page.predictor), "its predictor {} is not supported", page.predictor);
+        Ok(page)
+    }
+
+    /// The page `index` places further on, in a file whose plain pages follow each other without directories.
+    pub fn following(&self, index: usize) -> Result<Self> {
+        ensure!(
+            self.compression == Compression::None,
+            "the file is truncated: it has fewer pages than its description says"
+        );
+        let step = (self.row_bytes() * self.samples / self.lanes()) as u64;
+        let distance = step.saturating_mul(self.size[1] as u64).saturating_mul(index as u64);
+        let chunks = self.chunks.iter().map(|&(offset, len)| (offset.saturating_add(distance), len));
+        Ok(Self { chunks: chunks.collect(), ..self.clone() })
+    }
+
+    /// Samples per pixel within one strip or tile.
+    fn lanes(&self) -> usize {
+        if self.planar { 1 } else { self.samples }
+    }
+
+    fn row_bytes(&self) -> usize {
+        (self.chunk[0] * self.lanes() * self.bits).div_ceil(8)
+    }
+
+    pub fn is_cmyk(&self) -> bool {
+        self.photometric == CMYK && self.samples == 4 && !self.planar && matches!(self.bits, 8 | 16)
+    }
+
+    /// Whether the first three channels are, or become, red, green and blue.
+    pub fn is_rgb(&self) -> bool {
+        !self.palette.is_empty() || self.is_cmyk() || ([RGB, YCBCR].contains(&self.photometric) && self.samples >= 3)
+    }
+
+    pub fn channels(&self) -> usize {
+        if !self.palette.is_empty() || self.is_cmyk() { 3 } else { self.samples }
+    }
+
+    pub fn sample_type(&self) -> SampleType {
+        if self.palette.is_empty() { self.number.sample_type() } else { SampleType::U8 }
+    }
+
+    /// Every piece, checked against what the file holds.
+    pub fn pieces(&self) -> Result<Vec<Piece>> {
+        let [across, down] = [0, 1].map(|axis| self.size[axis].div_ceil(self.chunk[axis]));
+        let count = across.saturating_mul(down).saturating_mul(self.samples / self.lanes());
+        ensure!(
+            count <= self.chunks.len(),
+            "the file is truncated: it has {} of {count} strips or tiles",
+            self.chunks.len()
+        );
+        let (file, row_bytes, mut pieces) = (&self.directory.file, self.row_bytes(), Vec::new());
+        // A chunk of no bytes stands for zeros.
+        for (index, &(offset, len)) in self.chunks[..count].iter().enumerate().filter(|(_, chunk)| **chunk != (0, 0)) {
+            let [x, y] = [index % across * self.chunk[0], index / across % down * self.chunk[1]];
+            let (rows, first_sample) = (self.chunk[1].min(self.size[1] - y), index / across / down);
+            let (bytes, held) = ((rows as u64).saturating_mul(row_bytes as u64), file.len.saturating_sub(offset));
+            let piece = |row, rows, offset, len| Piece {
+                corner: [x, y + row],
+                size: [self.chunk[0], rows],
+                first_sample,
+                offset,
+                len,
+            };
+            if self.compression == Compression::None {
+                check_promise(bytes, held)?;
+                let step = (PIECE_BYTES / row_bytes).max(1);
+                pieces.extend((0..rows).step_by(step).map(|row| {
+                    let rows = step.min(rows - row);
+                    piece(row, rows, offset + (row * row_bytes) as u64, (rows * row_bytes) as u64)
+                }));
+            } else {
+                file.check(offset, len)?;
+                check_promise(bytes, len.saturating_mul(self.compression.max_ratio()))?;
+                pieces.push(piece(0, rows, offset, len));
+            }
+        }
+        Ok(pieces)
+    }
+
+    pub fn bytes_of(&self, piece: &Piece) -> usize {
+        self.row_bytes() * piece.size[1]
+    }
+
+    /// A piece's pixels, row by row, and whether they lost digits.
+    pub fn decode(&self, piece: &Piece) -> Result<(Samples, bool)> {
+        let mut stored = self.directory.file.bytes(piece.offset, piece.len)?;
+        if self.compression == Compression::Jpeg {
+            return Ok((self.to_rgb(self.decode_jpeg(&stored, piece)?), false));
+        }
+        if self.reversed_bits {
+            stored.iter_mut().for_each(|byte| *byte = byte.reverse_bits());
+        }
+        let mut bytes = self.decompress(stored, self.bytes_of(piece)).context(DAMAGED)?;
+        ensure!(bytes.len() == self.bytes_of(piece), DAMAGED);
+        let width = self.number.bytes();
+        if self.bits != 8 * width {
+            bytes = bytes.chunks(self.row_bytes()).flat_map(|row| self.unpack(row)).collect();
+        } else if self.directory.file.big_endian && self.predictor != 3 {
+            swap_bytes(&mut bytes, width);
+        }
+        for row in bytes.chunks_mut(self.chunk[0] * self.lanes() * width) {
+            match self.predictor {
+                2 => accumulate(row, width, self.lanes()),
+                3 => unshuffle(row, width, self.lanes()),
+                _ => {}
+            }
+        }
+        let (samples, lossy) =
+            if self.number == Number::U8 { (Samples::U8(bytes), false) } else { self.number.decode(&bytes) };
+        Ok((self.to_rgb(samples), lossy))
+    }
+
+    fn decompress(&self, stored: Vec<u8>, len: usize) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        match self.compression {
+            Compression::None | Compression::Jpeg => bytes = stored,
+            Compression::PackBits => bytes = unpack_bits(&stored, len),
+            Compression::Deflate => {
+                // One byte more than is needed makes the decoder reach its checksum.
+                bytes.try_reserve_exact(len + 1)?;
+                flate2::bufread::ZlibDecoder::new(&stored[..]).take(len as u64 + 1).read_to_end(&mut bytes)?;
+            }
+            Compression::Lzw => bytes = decode_lzw(&stored, len),
+            Compression::Fax3 | Compression::Fax4 => {
+                let (width, rows) = (u16::try_from(self.chunk[0])?, len / self.row_bytes());
+                let add_row = |changes: &[u16]| {
+                    let pixels: Vec<bool> =
+                        fax::decoder::pels(changes, width).map(|colour| colour == fax::Color::Black).collect();
+                    let pack = |pixels: &[bool]| {
+                        pixels.iter().enumerate().map(|(bit, &set)| u8::from(set) << (7 - bit)).sum::<u8>()
+                    };
+                    bytes.extend(pixels.chunks(8).map(pack).take(len.saturating_sub(bytes.len())));
+                };
+                // An error after the last row does no harm, and one before it leaves the result short.
+                _ = match self.compression {
+                    Compression::Fax3 => fax::decoder::decode_g3(stored.into_iter(), add_row),
+                    _ => fax::decoder::decode_g4(stored.into_iter(), width, Some(u16::try_from(rows)?), add_row),
+                };
+            }
+        }
+        bytes.truncate(len);
+        Ok(bytes)
+    }
+
+    fn decode_jpeg(&self, stored: &[u8], piece: &Piece) -> Result<Samples> {
+        // The shared tables are a stream of their own. It loses its end marker, and the piece its start marker.
+        let stream = match (self.jpeg_tables.split_last_chunk::<2>(), stored.get(2..)) {
+            (Some((tables, _)), Some(rest)) => [tables, rest].concat(),
+            _ => stored.to_vec(),
+        };
+        let jpeg = decode_jpeg(&stream, self.chunk, self.lanes(), self.photometric != YCBCR)?;
+        ensure!(jpeg.size[0] == piece.size[0] && jpeg.size[1] >= piece.size[1], DAMAGED);
+        Ok(match (jpeg.samples, self.number) {
+            (Samples::U16(words), Number::U8) => Samples::U8(words.into_iter().map(|word| word as u8).collect()),
+            (samples, number) if samples.sample_type() == number.sample_type() => samples,
+            _ => bail!("its JPEG data does not have the depth that its header gives"),
+        })
+    }
+
+    /// Widens a row of numbers that do not fill their bytes. They come with the most significant bit first.
+    fn unpack(&self, row: &[u8]) -> Vec<u8> {
+        let signed = matches!(self.number, Number::I8 | Number::I16 | Number::I32);
+        let mut bytes = Vec::new();
+        for start in (0..self.chunk[0] * self.lanes()).map(|index| index * self.bits) {
+            let (mut word, rest) = ([0; 8], &row[start / 8..]);
+            word[..rest.len().min(5)].copy_from_slice(&rest[..rest.len().min(5)]);
+            if self.bits == 24 && !self.directory.file.big_endian {
+                word.swap(0, 2);
+            }
+            let (top, unused) = (u64::from_be_bytes(word) << (start % 8), 64 - self.bits);
+            let value = if signed { (top.cast_signed() >> unused).cast_unsigned() } else { top >> unused };
+            bytes.extend_from_slice(&value.to_le_bytes()[..self.number.bytes()]);
+        }
+        bytes
+    }
+
+    fn to_rgb(&self, mut samples: Samples) -> Samples {
+        let full = self.sample_type().full_scale()[1] as f32;
+        if !self.palette.is_empty() {
+            let len = self.palette.len() / 3;
+            let colour = |index: usize| [0, 1, 2].map(|table| self.palette[table * len + index.min(len - 1)] as u8);
+            return Samples::U8((0..samples.len()).flat_map(|index| colour(samples.get(index) as usize)).collect());
+        }
+        if self.is_cmyk() {
+            with_samples!(&mut samples, values => *values = values.as_chunks::<4>().0.iter().flat_map(|pixel| {
+                let [c, m, y, k] = pixel.map(|ink| full - Into::<f32>::into(ink));
+                [c, m, y].map(|light| Sample::from_f32(light * k / full))
+            }).collect());
+        } else if self.photometric == YCBCR && self.samples == 3 && self.compression != Compression::Jpeg {
+            with_samples!(&mut samples, values => values.as_chunks_mut::<3>().0.iter_mut().for_each(|pixel| {
+                *pixel = rgb_from_ycbcr(pixel.map(Into::into), (full + 1.0) / 2.0).map(Sample::from_f32);
+            }));
+        }
+        samples
+    }
+}
+
+impl Compression {
+    /// The most bytes that one stored byte can stand for.
+    fn max_ratio(self) -> u64 {
+        match self {
+            Self::None => 1,
+            Self::PackBits => 64,
+            Self::Deflate => gzip::MAX_RATIO,
+            Self::Lzw | Self::Jpeg => 4096,
+            Self::Fax3 | Self::Fax4 => 1 << 16,
+        }
+    }
+}
+
+fn compression(directory: &Directory) -> Result<Compression> {
+    let name = match directory.integer(COMPRESSION, 1)? {
+        1 => return Ok(Compression::None),
+        3 if directory.integer(FAX_OPTIONS, 0)? & 1 == 0 => return Ok(Compression::Fax3),
+        4 => return Ok(Compression::Fax4),
+        5 => return Ok(Compression::Lzw),
+        7 => return Ok(Compression::Jpeg),
+        8 | 32946 => return Ok(Compression::Deflate),
+        32773 => return Ok(Compression::PackBits),
+        2 | 3 => "this kind of fax".into(),
+        6 => "old-style JPEG".into(),
+        33003..=33005 | 34712 => "JPEG 2000".into(),
+        34887 => "LERC".into(),
+        34925 => "LZMA".into(),
+        50000 => "Zstandard".into(),
+        50001 => "WebP".into(),
+        50002 | 52546 => "JPEG XL".into(),
+        other => format!("type {other}"),
+    };
+    bail!("{name} compression is not supported; save the file with deflate or LZW, as with tiffcp -c zip")
+}
+
+fn number(format: usize, bits: usize) -> Result<Number> {
+    Ok(match (format, bits) {
+        (1 | 2 | 4, 1..=32 | 64) => {
+            Number::ALL[2 * bits.div_ceil(8).next_power_of_two().ilog2() as usize + usize::from(format == 2)]
+        }
+        (3, 16) => Number::F16,
+        (3, 32) => Number::F32,
+        (3, 64) => Number::F64,
+        (5 | 6, _) => bail!("complex samples are not supported; save their magnitude"),
+        _ => bail!("samples of {bits} bits in format {format} are not supported"),
+    })
+}
+
+/// Reduced to 8 bits. Some programs write no more than that in the first place.
+fn palette(directory: &Directory, bits: usize) -> Result<Vec<u16>> {
+    let entries = directory.integers(PALETTE)?;
+    ensure!(entries.len() >= 3 << bits, "its palette is missing or too short");
+    let shift = if entries.iter().all(|&entry| entry < 256) { 0 } else { 8 };
+    Ok(entries.into_iter().map(|entry| entry as u16 >> shift).collect())
+}
+
+/// At most `len` bytes. Many files have no end code.
+fn decode_lzw(mut stored: &[u8], len: usize) -> Vec<u8> {
+    let mut decoder = match stored {
+        // Before TIFF 6 the codes were packed from the low bit.
+        [0, second, ..] if second & 1 == 1 => weezl::decode::Configuration::new(weezl::BitOrder::Lsb, 8),
+        _ => weezl::decode::Configuration::with_tiff_size_switch(weezl::BitOrder::Msb, 8),
+    }
+    .with_yield_on_full_buffer(true)
+    .build();
+    let (mut bytes, mut filled) = (vec![0; len], 0);
+    while filled < len {
+        let step = decoder.decode_bytes(stored, &mut bytes[filled..]);
+        (stored, filled) = (&stored[step.consumed_in..], filled + step.consumed_out);
+        if step.status.is_err() || step.consumed_in + step.consumed_out == 0 {
+            break;
+        }
+    }
+    bytes.truncate(filled);
+    bytes
+}
+
+/// Undoes horizontal differencing of little-endian numbers of `width` bytes.
+fn accumulate(row: &mut [u8], width: usize, lanes: usize) {
+    macro_rules! sum {
+        ($type:ty) => {{
+            let numbers = row.as_chunks_mut().0;
+            for index in lanes..numbers.len() {
+                let sum =
+                    <$type>::from_le_bytes(numbers[index]).wrapping_add(<$type>::from_le_bytes(numbers[index - lanes]));
+                numbers[index] = sum.to_le_bytes();
+            }
+        }};
+    }
+    match width {
+        1 => sum!(u8),
+        2 => sum!(u16),
+        4 => sum!(u32),
+        _ => sum!(u64),
+    }
+}
+
+/// Undoes the predictor for floats, which differences bytes after sorting them by significance.
+fn unshuffle(row: &mut [u8], width: usize, lanes: usize) {
+    accumulate(row, 1, lanes);
+    let sorted = row.to_vec();
+    for (rank, bytes) in sorted.chunks(sorted.len() / width).enumerate() {
+        crate::formats::layout::put(bytes, &mut row[width - 1 - rank..], width);
+    }
+}
