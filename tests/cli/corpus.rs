@@ -39,9 +39,16 @@ fn differences(folder: &Path, input: &[String], entry: &Value, fields: &[&str]) 
     let differs = |field: &&&str| {
         let lossy = if SAMPLES.contains(field) { entry["tolerance"].as_f64().unwrap() } else { 0.0 };
         let (a, b) = (numbers(&found[field]), numbers(&expected[field]));
-        a.len() != b.len() || a.iter().zip(&b).any(|(a, b)| (a - b).abs() > lossy + 1e-5 * b.abs() + 1e-5 * f64::from(**field != "spacing"))
+        a.len() != b.len()
+            || a.iter()
+                .zip(&b)
+                .any(|(a, b)| (a - b).abs() > lossy + 1e-5 * b.abs() + 1e-5 * f64::from(**field != "spacing"))
     };
-    fields.iter().filter(differs).map(|field| format!("{} {field}: {} and not {}", input[0], found[field], expected[field])).collect()
+    fields
+        .iter()
+        .filter(differs)
+        .map(|field| format!("{} {field}: {} and not {}", input[0], found[field], expected[field]))
+        .collect()
 }
 
 const SHAPE: [&str; 3] = ["size", "channels", "frames"];
@@ -52,7 +59,8 @@ const SAMPLES: [&str; 4] = ["min", "max", "mean", "values"];
 #[ignore = "needs the corpus"]
 fn corpus_files_match_their_manifest() {
     let (folder, fields) = (tempfile::tempdir().unwrap(), [&SHAPE[..], &GEOMETRY, &SAMPLES].concat());
-    let wrong: Vec<String> = manifest().iter().flat_map(|entry| differences(folder.path(), &input(entry), entry, &fields)).collect();
+    let wrong: Vec<String> =
+        manifest().iter().flat_map(|entry| differences(folder.path(), &input(entry), entry, &fields)).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
@@ -69,7 +77,10 @@ fn corpus_files_keep_their_values_and_places_when_saved() {
         let is_placed = !entry["affine_ras"].is_null() || outputs == ["out.tif"];
         let fields = [&SHAPE[..], &SAMPLES, if is_placed { &GEOMETRY } else { &[] }].concat();
         for output in outputs {
-            succeed(folder.path(), &[&["apply".into(), "--force".into(), format!("-o{output}")], &input(&entry)[..]].concat());
+            succeed(
+                folder.path(),
+                &[&["apply".into(), "--force".into(), format!("-o{output}")], &input(&entry)[..]].concat(),
+            );
             let found = differences(folder.path(), &[output.to_string()], &entry, &fields);
             wrong.extend(found.into_iter().map(|difference| format!("{}: {difference}", entry["path"])));
         }

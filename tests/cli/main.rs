@@ -1,6 +1,7 @@
 //! Drives the binary as a user would.
 
 mod calls;
+mod corpus;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
