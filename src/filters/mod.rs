@@ -3,6 +3,7 @@
 mod device;
 mod host;
 mod job;
+mod neighbours;
 mod parameter;
 #[cfg(test)]
 pub mod reference;

@@ -1,5 +1,36 @@
-use crate::filters::{CudaPass, Settings};
+use std::f64::consts::LOG2_E;
 
-pub fn passes(_settings: &Settings) -> Vec<CudaPass> {
-    todo!()
+use bytemuck::{Pod, Zeroable};
+
+use super::{AGREEING_WEIGHT, SMOOTH_SHARE};
+use crate::cuda::{Kernel, Module, module};
+use crate::filters::{CudaPass, Settings, neighbours, taps};
+
+const MODULE: Module = module!("knn");
+const KERNELS: [Kernel; 2] = [MODULE.kernel("knn_grey"), MODULE.kernel("knn_colour")];
+
+/// `Knn` of `kernels/knn.cu`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Knn {
+    sharpness: f32,
+    lift: f32,
+    most_disagreeing: i32,
+    keep: f32,
+    show_edges: i32,
+    paints: [f32; 2],
+}
+
+pub fn passes(settings: &Settings) -> Vec<CudaPass> {
+    let radius = settings.radius("radius");
+    let fewest_agreeing = (SMOOTH_SHARE * taps(radius)).floor() + 1.0;
+    let rule = Knn {
+        sharpness: (LOG2_E / settings.number("h").powi(2)) as f32,
+        lift: -AGREEING_WEIGHT.log2() as f32,
+        most_disagreeing: (taps(radius) - fewest_agreeing) as i32,
+        keep: settings.number("keep") as f32,
+        show_edges: settings.is("show", "edges").into(),
+        paints: settings.limits.map(|limit| limit as f32),
+    };
+    vec![neighbours::pass(KERNELS, radius, radius.map(|r| (2 * r + 1) as f64), rule)]
 }

@@ -1,5 +1,23 @@
-use crate::filters::{CudaPass, Settings};
+use std::f64::consts::LOG2_E;
 
-pub fn passes(_settings: &Settings) -> Vec<CudaPass> {
-    todo!()
+use super::HALO;
+use crate::cuda::{Grid, Module, module};
+use crate::filters::device::KernelJob;
+use crate::filters::{CudaPass, Settings, taps};
+
+const MODULE: Module = module!("quick_nlm");
+const CELL: usize = 8;
+const TILE: [usize; 3] = [32, 32, 1];
+const THREADS: [usize; 3] = [32, 4, 1];
+
+pub fn passes(settings: &Settings) -> Vec<CudaPass> {
+    let kernel = MODULE.kernel(if settings.components == 1 { "quick_nlm_grey" } else { "quick_nlm_colour" });
+    let samples = taps([3, 3, 0]) * settings.components as f64;
+    let sharpness = (LOG2_E / (samples * settings.number("h").powi(2))) as f32;
+    vec![CudaPass::cuda(HALO, move |job, gpu| {
+        // Tiles start at the corner of the cell that holds the region's.
+        let ([x, y, _], [width, height, depth]) = (job.region.start, job.region.size());
+        let grid = Grid::covering([x % CELL + width, y % CELL + height, depth], TILE, THREADS);
+        gpu.launch(kernel, grid, &[&KernelJob::from(job), &sharpness])
+    })]
 }

@@ -1,0 +1,71 @@
+// What the weighted means (bilateral, knn, nlm, quick-nlm) share: a block reads a rectangle together, and each thread
+// computes and stores a column of results.
+#pragma once
+#include "line.cuh"
+
+constexpr unsigned WHOLE_WARP = 0xffffffff;
+
+// 2^x in one instruction. The host folds log2(e) into every exponent.
+__device__ inline float power_of_two(float x) {
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+    return power;
+}
+
+// 1/x in one instruction.
+__device__ inline float inverse(float x) {
+    float result;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+    return result;
+}
+
+template <int BYTES, int N, int C>
+__device__ void load_voxels(float (&value)[N][C], const size_t (&address)[N], int type) {
+#pragma unroll
+    for (int i = 0; i < N * C; i++) value[i / C][i % C] = load_sample<BYTES>(address[i / C] + i % C * BYTES, type);
+}
+
+// Calls put(x, y, value) for each voxel of a rectangle at `corner`, in working units and by the edge rule. A thread
+// keeps to one column, so the block needs at least `size.x` threads.
+template <int C, class Put>
+__device__ void stage(const Job& job, int3 corner, int2 size, Put put) {
+    // Rows that a thread reads before it uses any, to wait for memory only once.
+    constexpr int BATCH = C == 1 ? 8 : 4;
+    unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
+    int x = thread % size.x, share = thread / size.x, shares = blockDim.x * blockDim.y / size.x;
+    if (share >= shares) return;
+    Line column(job.source, {corner.x + x, corner.y, corner.z, 0}, Y);
+    const Load& load = job.load;
+#pragma unroll 1
+    for (int y = share * BATCH; y < size.y; y += shares * BATCH) {
+        size_t address[BATCH];
+        float value[BATCH][C];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) {
+            address[i] = address_of(column.base, max(min(column.origin + y + i, column.last), 0), column.stride);
+        }
+        if (column.type == U8) load_voxels<1>(value, address, U8);
+        else if (column.type != F32) load_voxels<2>(value, address, column.type);
+        else load_voxels<4>(value, address, F32);
+        if (load.has_fill || load.offset != 0.f || load.gain != 1.f) {
+#pragma unroll
+            for (int i = 0; i < BATCH * C; i++) value[i / C][i % C] = load.working(value[i / C][i % C]);
+        }
+#pragma unroll
+        for (int i = 0; i < BATCH; i++) {
+            if (y + i < size.y) put(x, y + i, value[i]);
+        }
+    }
+}
+
+// Stores the working values of ROWS voxels from `top` downwards, as far as the job's region goes.
+template <int ROWS, int C>
+__device__ void store_column(const Job& job, int3 top, const float (&value)[ROWS][C]) {
+#pragma unroll 1
+    for (int lane = 0; lane < (C == 1 ? 1 : job.target.lanes); lane++) {
+        float line[ROWS];
+#pragma unroll
+        for (int k = 0; k < ROWS; k++) line[k] = lane == 0 ? value[k][0] : lane == 1 ? value[k][C / 2] : value[k][C - 1];
+        store_line(job, {top.x, top.y, top.z, lane}, Y, 1, line);
+    }
+}
