@@ -1,1 +1,152 @@
-//! One recipe over many files.
+//! Runs one recipe over many files: their names, the overlap of reading, filtering and writing, shards and the report.
+
+mod budget;
+mod command;
+mod file;
+mod inputs;
+mod names;
+mod qc;
+mod record;
+mod report;
+mod run;
+mod shard;
+
+use std::path::{Path, PathBuf};
+
+pub use command::command_line;
+pub use file::{Outcome, Status};
+pub use run::Progress;
+pub use shard::Shard;
+
+use crate::error::{Error, Result};
+use crate::formats::{self, OpenOptions, SaveOptions};
+use crate::pipeline::Recipe;
+use record::Record;
+
+/// What the user asks for: the arguments of `apply`.
+#[derive(Clone, Default)]
+pub struct Request {
+    /// Files and folders.
+    pub inputs: Vec<PathBuf>,
+    /// A folder if there are several inputs, if there are `patterns`, or if it is one or ends in a slash.
+    pub output: PathBuf,
+    pub recipe: Recipe,
+    pub open: OpenOptions,
+    /// Its `force` holds for all that the batch writes.
+    pub save: SaveOptions,
+    /// Globs, of which an input must match one, if there are any.
+    pub patterns: Vec<String>,
+    pub skip_existing: bool,
+    pub shard: Option<Shard>,
+    /// A CSV file.
+    pub report: Option<PathBuf>,
+    /// A folder for pictures of before, after and the residual.
+    pub qc: Option<PathBuf>,
+}
+
+/// One input, and all that is written for it.
+#[derive(Debug, Clone)]
+pub struct Item {
+    pub input: PathBuf,
+    pub output: PathBuf,
+    /// Files that are copied along: from where, and to where.
+    pub sidecars: Vec<[PathBuf; 2]>,
+    qc: Option<PathBuf>,
+}
+
+/// A request that has passed every check that needs no samples. Nothing is written before [`Batch::run`].
+pub struct Batch {
+    request: Request,
+    /// Of this shard.
+    items: Vec<Item>,
+    /// The output folder's. There is none where the output is a file.
+    record: Option<Record>,
+    report: Option<PathBuf>,
+    notices: Vec<String>,
+}
+
+impl Batch {
+    pub fn new(request: Request) -> Result<Self> {
+        let into_folder = request.is_into_folder();
+        let (items, notices) = if into_folder {
+            let found = inputs::find(&request)?;
+            (
+                found.inputs.into_iter().map(|(input, name)| names::in_folder(&request, input, &name)).collect(),
+                found.notices,
+            )
+        } else {
+            (vec![names::single(&request)], Vec::new())
+        };
+        let report = request.report.as_deref().map(|path| request.shard.map_or(path.into(), |shard| shard.name(path)));
+        // Every shard checks the whole list, so that all of them refuse alike.
+        names::check(&request, &items, report.as_deref())?;
+        let record = into_folder.then(|| Record::check(&request)).transpose()?;
+        if let Some(report) = report.as_deref().filter(|path| !request.replaces_notes() && path.exists()) {
+            return Err(Error::file(report, "already exists; use --force to replace it"));
+        }
+        let items = match request.shard {
+            Some(shard) => shard.select(items),
+            None => items,
+        };
+        Ok(Self { request, items, record, report, notices })
+    }
+
+    pub fn items(&self) -> &[Item] {
+        &self.items
+    }
+
+    /// Whether the output is one named file.
+    pub fn is_single(&self) -> bool {
+        self.record.is_none()
+    }
+
+    /// Where the report goes, which depends on the shard.
+    pub fn report(&self) -> Option<&Path> {
+        self.report.as_deref()
+    }
+
+    /// What the user should be told about the search for inputs.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// Whether an item is skipped, or why its output stands in the way.
+    pub fn skips(&self, item: &Item) -> Result<bool> {
+        // The last file of a pair appears last.
+        let last = formats::output_files(&item.output, &self.request.save)?.pop().unwrap_or_default();
+        let Some(status) = last.metadata().ok().filter(|status| status.is_file()) else { return Ok(false) };
+        let stale = self.record.as_ref().is_some_and(|record| record.is_newer_than(&status));
+        match (self.request.skip_existing, self.request.save.force) {
+            (true, _) if !stale => Ok(true),
+            (_, true) => Ok(false),
+            (true, false) => Err(Error::file(last, "was made by an earlier recipe; add --force to make it again")),
+            (false, false) if self.is_single() => Err(Error::file(last, "already exists; use --force to replace it")),
+            (false, false) => Err(Error::file(last, "already exists; use --force to replace it, or --skip-existing")),
+        }
+    }
+}
+
+impl Request {
+    fn is_into_folder(&self) -> bool {
+        let slash = self.output.to_string_lossy().ends_with(std::path::is_separator);
+        let ([input], true) = (&self.inputs[..], self.patterns.is_empty()) else { return true };
+        if slash || self.output.is_dir() {
+            return true;
+        }
+        // `-o scan.nii.gz` asks for one volume, which the reader may find deep in a scanner's export.
+        input.is_dir() && formats::output_files(&self.output, &SaveOptions::default()).is_err()
+    }
+
+    /// Whether the report and the QC pictures of an earlier run may be replaced.
+    fn replaces_notes(&self) -> bool {
+        self.save.force || self.skip_existing
+    }
+}
+
+fn make_folder(folder: &Path) -> Result<()> {
+    std::fs::create_dir_all(folder).map_err(|error| Error::file(folder, format!("cannot make the folder: {error}")))
+}
+
+fn make_folder_of(file: &Path) -> Result<()> {
+    file.parent().map_or(Ok(()), make_folder)
+}

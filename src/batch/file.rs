@@ -1,0 +1,132 @@
+//! Reads, filters and writes one file of a batch.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::budget::Claim;
+use super::{Batch, Item, make_folder_of, qc};
+use crate::cpu::Cancel;
+use crate::error::{Error, Result};
+use crate::formats::{self, OpenOptions, SaveOptions};
+use crate::pipeline::{Plan, Runner};
+use crate::raster::{Raster, SampleType};
+
+/// A result that would take more as f32 is first rounded to its input's type, even where a narrower one is asked for.
+const MOST_UNROUNDED_BYTES: usize = 512 << 20;
+
+#[derive(Debug, Clone, Default)]
+pub enum Status {
+    #[default]
+    Done,
+    /// Its output was there.
+    Skipped,
+    /// The error names the file.
+    Failed(Error),
+}
+
+/// What became of one input. What was not measured is empty.
+#[derive(Debug, Clone, Default)]
+pub struct Outcome {
+    pub status: Status,
+    /// What the user should be told, each with the file's name.
+    pub notices: Vec<String>,
+    /// The recipe with its intensities in real units. Like the noise, it is there only for a report.
+    pub(super) settings: String,
+    /// Before and after, in real units.
+    pub(super) noise: [Option<f64>; 2],
+    pub(super) device: String,
+    /// Without the waits for other files.
+    pub(super) time: Duration,
+}
+
+/// What the files of a run share.
+pub(super) struct Shared<'a> {
+    pub batch: &'a Batch,
+    pub runner: Mutex<&'a mut Runner>,
+    pub cancel: &'a Cancel,
+}
+
+impl Shared<'_> {
+    pub fn process<'a>(&self, item: &Item, claim: impl FnOnce() -> Claim<'a>) -> Outcome {
+        let mut outcome = Outcome::default();
+        let attempt = self.batch.skips(item).and_then(|skip| {
+            if !skip {
+                self.filter(item, claim(), &mut outcome)?;
+            }
+            // Also for a file that is skipped, since a run may have been killed just after writing it.
+            item.sidecars.iter().try_for_each(|[from, to]| copy(from, to, self.batch.request.save.force))?;
+            Ok(if skip { Status::Skipped } else { Status::Done })
+        });
+        outcome.status = attempt.unwrap_or_else(|error| match error {
+            Error::Usage(cause) if !self.batch.is_single() => Status::Failed(Error::file(&item.input, cause)),
+            Error::File { .. } | Error::Cancelled | Error::Usage(_) => Status::Failed(error),
+            _ => Status::Failed(Error::file(&item.input, error)),
+        });
+        outcome
+    }
+
+    fn filter(&self, item: &Item, mut claim: Claim, outcome: &mut Outcome) -> Result<()> {
+        let (request, start) = (&self.batch.request, Instant::now());
+        let notice = |text: &String| format!("{}: {text}", item.input.display());
+        let source = formats::open(&item.input, &OpenOptions { cancel: self.cancel.clone(), ..request.open.clone() })?;
+        outcome.notices = source.header().metadata.notices.iter().map(notice).collect();
+        let (plan, save) = self.prepare(item, &source)?;
+        claim.settle(source.header().bytes() + plan.header().bytes());
+        if request.report.is_some() {
+            outcome.settings = request.recipe.resolved(&source)?.to_string();
+            outcome.noise[0] = Some(source.typical_noise());
+        }
+        outcome.time = start.elapsed();
+
+        let mut runner = self.runner.lock().unwrap_or_else(PoisonError::into_inner);
+        let start = Instant::now();
+        let result = runner.run(&plan, &source, self.cancel)?;
+        outcome.device = runner.device().to_string();
+        outcome.notices.extend(runner.take_notice().iter().map(notice));
+        drop(runner);
+
+        outcome.noise[1] = request.report.is_some().then(|| result.typical_noise());
+        if let Some(path) = &item.qc {
+            make_folder_of(path)?;
+            qc::save(&source, &result, &request.recipe, path, request.replaces_notes())?;
+        }
+        drop(source);
+        claim.settle(result.header().bytes());
+        if !self.batch.is_single() {
+            make_folder_of(&item.output)?;
+        }
+        formats::save(&result, &item.output, &save)?;
+        outcome.time += start.elapsed();
+        Ok(())
+    }
+
+    /// Makes the refusals that need no filtering.
+    fn prepare(&self, item: &Item, source: &Raster) -> Result<(Plan, SaveOptions)> {
+        let request = &self.batch.request;
+        let mut plan = Plan::new(&request.recipe, source)?;
+        let (own, samples) = (plan.header().sample_type, plan.header().sample_count());
+        // Rounding happens once, in the type that is written.
+        let unrounded = |wanted: SampleType| wanted.bytes() > own.bytes() || samples <= MOST_UNROUNDED_BYTES / 4;
+        if request.save.sample_type.is_some_and(|wanted| wanted != own && unrounded(wanted)) {
+            plan = plan.in_f32();
+        }
+        let mut save = SaveOptions { original_type: Some(own), cancel: self.cancel.clone(), ..request.save.clone() };
+        // A run that is killed between the two files of a pair leaves the first.
+        save.force |= request.skip_existing;
+        formats::check_writable(plan.header(), &item.output, &save)?;
+        Ok((plan, save))
+    }
+}
+
+/// A copy that is already there, also one that another shard has just made, is no obstacle.
+fn copy(from: &Path, to: &Path, force: bool) -> Result<()> {
+    let bytes = std::fs::read(from).map_err(|error| Error::file(from, error))?;
+    let is_there = || std::fs::read(to).is_ok_and(|copy| copy == bytes);
+    if is_there() {
+        return Ok(());
+    }
+    formats::write_whole(to, force, |file| file.write_all(&bytes))
+        .or_else(|error| if is_there() { Ok(()) } else { Err(error) })
+}

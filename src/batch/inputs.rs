@@ -1,0 +1,137 @@
+//! Finds the inputs among the files and folders that were named.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use walkdir::WalkDir;
+
+use super::names::{QC_SUFFIX, SIDECARS, real_path};
+use super::{Request, record};
+use crate::error::{Error, Result};
+use crate::formats::{default_extension, is_dicom_folder, is_input, read_extensions, split_name};
+
+#[derive(Default)]
+pub(super) struct Found {
+    /// Each input, and its path within the output folder.
+    pub inputs: Vec<(PathBuf, PathBuf)>,
+    pub notices: Vec<String>,
+}
+
+/// In the order given, and by name within a folder. What cannot be read is listed too, so that it is reported.
+pub(super) fn find(request: &Request) -> Result<Found> {
+    let mut search = Search {
+        request,
+        patterns: request.patterns.iter().map(|pattern| matcher(pattern)).collect::<Result<_>>()?,
+        own_folders: std::iter::once(&request.output).chain(&request.qc).map(|folder| real_path(folder)).collect(),
+        found: Found::default(),
+    };
+    for input in &request.inputs {
+        if input.is_dir() {
+            search.walk(input);
+        } else if search.matches(input) || !input.exists() {
+            search.found.inputs.push((input.clone(), own_name(input)));
+        }
+    }
+    let mut found = search.found;
+    // A shell's patterns may overlap.
+    let mut seen = HashSet::new();
+    found.inputs.retain(|(input, name)| seen.insert((real_path(input), name.clone())));
+    match (&found.inputs[..], &request.patterns[..]) {
+        ([], []) => Err(Error::Failed("found no file in a known format".into())),
+        ([], patterns) => Err(Error::Failed(format!("no input matches '{}'", patterns.join("' or '")))),
+        _ => Ok(found),
+    }
+}
+
+/// The last part of a path, also of `.` or `sample:photo`.
+pub(super) fn own_name(input: &Path) -> PathBuf {
+    match input.to_str().and_then(|text| text.strip_prefix("sample:")) {
+        Some(sample) => sample.into(),
+        None => {
+            input.file_name().map_or_else(|| real_path(input).file_name().unwrap_or_default().into(), PathBuf::from)
+        }
+    }
+}
+
+/// A pattern matches the end of a path: the name alone, unless it holds slashes.
+fn matcher(pattern: &str) -> Result<GlobMatcher> {
+    let anywhere = format!("**/{}", pattern.trim_start_matches("./").trim_start_matches("**/"));
+    let glob = GlobBuilder::new(&anywhere).literal_separator(true).build();
+    Ok(glob.map_err(|error| Error::Usage(format!("--match '{pattern}': {}", error.kind())))?.compile_matcher())
+}
+
+struct Search<'a> {
+    request: &'a Request,
+    patterns: Vec<GlobMatcher>,
+    /// Where this batch writes.
+    own_folders: Vec<PathBuf>,
+    found: Found,
+}
+
+impl Search<'_> {
+    fn matches(&self, path: &Path) -> bool {
+        self.patterns.is_empty() || self.patterns.iter().any(|pattern| pattern.is_match(path))
+    }
+
+    fn walk(&mut self, root: &Path) {
+        // Several folders keep their own names, so that they do not run together.
+        let prefix = if self.request.inputs.len() > 1 { own_name(root) } else { PathBuf::new() };
+        let name = |path: &Path| match path.strip_prefix(root) {
+            Ok(within) if path != root => prefix.join(within),
+            _ => own_name(root),
+        };
+        let mut series = HashSet::new();
+        let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+        while let Some(entry) = walk.next() {
+            let (path, wanted) = match entry {
+                Ok(entry) if entry.file_type().is_dir() => {
+                    if entry.depth() > 0 && self.passes_over(entry.path()) {
+                        walk.skip_current_dir();
+                        continue;
+                    }
+                    let wanted = self.matches(entry.path()) && is_dicom_folder(entry.path());
+                    series.extend(wanted.then(|| entry.path().to_owned()));
+                    (entry.into_path(), wanted)
+                }
+                Ok(entry) => {
+                    let path = entry.into_path();
+                    // A slice is part of its folder's series. Its format cannot be written, unlike a stray picture's.
+                    let in_series = path.parent().is_some_and(|folder| series.contains(folder));
+                    let is_slice = || in_series && default_extension(&path) != split_name(&path).1;
+                    let wanted = self.matches(&path) && self.is_wanted(&path) && !is_slice();
+                    (path, wanted)
+                }
+                Err(error) => {
+                    let Some(path) = error.path().filter(|_| error.loop_ancestor().is_none()) else { continue };
+                    let extension = split_name(path).1.to_lowercase();
+                    let is_named = read_extensions().contains(&extension.rsplit('.').next().unwrap_or_default());
+                    (path.to_owned(), !is_hidden(path) && (path.is_dir() || (is_named && self.matches(path))))
+                }
+            };
+            self.found.inputs.extend(wanted.then(|| (path.clone(), name(&path))));
+        }
+    }
+
+    fn passes_over(&mut self, folder: &Path) -> bool {
+        if is_hidden(folder) || self.own_folders.contains(&real_path(folder)) {
+            return true;
+        }
+        let is_output = folder.join(record::NAME).exists();
+        if is_output {
+            let notice = "left out as an earlier batch's output; name it as an input to filter it again";
+            self.found.notices.push(format!("{}: {notice}", folder.display()));
+        }
+        is_output
+    }
+
+    fn is_wanted(&self, file: &Path) -> bool {
+        let is_text = || SIDECARS.iter().chain(&["csv", "toml", "tsv", "txt"]).any(|text| split_name(file).1 == *text);
+        let is_raw = || self.request.open.raw.is_some() && !is_hidden(file) && !is_text();
+        !file.to_string_lossy().ends_with(QC_SUFFIX) && (is_raw() || is_input(file))
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}

@@ -1,0 +1,81 @@
+//! A CSV row for each file of a batch.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::{Item, Outcome, Status};
+use crate::error::Result;
+use crate::formats::write_whole;
+
+const COLUMNS: [&str; 9] =
+    ["input", "output", "status", "settings", "noise_before", "noise_after", "seconds", "device", "error"];
+/// The report is rewritten this often, so that a run that is killed leaves nearly all of it.
+const INTERVAL: Duration = Duration::from_secs(2);
+
+pub(super) struct Report<'a> {
+    path: &'a Path,
+    items: &'a [Item],
+    /// In the items' order. A row from the run that is being resumed stands until its file has ended in this one.
+    rows: Vec<Option<Vec<String>>>,
+    due: Instant,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(path: &'a Path, items: &'a [Item], resuming: bool) -> Self {
+        let reader = csv::Reader::from_path(path).ok().filter(|_| resuming);
+        let records = reader.into_iter().flat_map(|reader| reader.into_records().map_while(|record| record.ok()));
+        let mut earlier: HashMap<String, Vec<String>> = records
+            .filter(|record| record.len() == COLUMNS.len() && &record[2] != "failed")
+            .map(|record| (record[1].to_owned(), record.iter().map(String::from).collect()))
+            .collect();
+        let rows = items.iter().map(|item| earlier.remove(&path_cell(&item.output))).collect();
+        Self { path, items, rows, due: Instant::now() }
+    }
+
+    pub fn add(&mut self, index: usize, outcome: &Outcome) {
+        let (status, error) = match &outcome.status {
+            Status::Done => ("done", String::new()),
+            Status::Skipped => ("skipped", String::new()),
+            Status::Failed(error) => ("failed", error.to_string().replace(char::is_control, " ")),
+        };
+        let [before, after] =
+            outcome.noise.map(|noise| noise.map(|sigma| (sigma as f32).to_string()).unwrap_or_default());
+        let seconds = if status == "done" { format!("{:.4}", outcome.time.as_secs_f64()) } else { String::new() };
+        let [input, output] = [&self.items[index].input, &self.items[index].output].map(|path| path_cell(path));
+        let (settings, device) = (outcome.settings.clone(), outcome.device.clone());
+        let error = if may_be_formula(&error) { format!("'{error}") } else { error };
+        match &mut self.rows[index] {
+            Some(earlier) if status == "skipped" => earlier[2] = status.into(),
+            row => *row = Some(vec![input, output, status.into(), settings, before, after, seconds, device, error]),
+        }
+        if Instant::now() > self.due {
+            // The last writing reports a failure.
+            _ = self.write();
+        }
+    }
+
+    pub fn write(&mut self) -> Result<()> {
+        let start = Instant::now();
+        let written = write_whole(self.path, true, |file| {
+            // Quotes keep a name in one cell also where the spreadsheet splits at semicolons.
+            let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(file);
+            writer.write_record(COLUMNS)?;
+            self.rows.iter().flatten().try_for_each(|row| writer.write_record(row))?;
+            writer.flush()
+        });
+        self.due = Instant::now() + INTERVAL.max(20 * start.elapsed());
+        written
+    }
+}
+
+fn may_be_formula(text: &str) -> bool {
+    text.starts_with(|c: char| "=+-@".contains(c) || c.is_whitespace() || c.is_control())
+}
+
+/// `./` keeps a spreadsheet from reading a formula, a number or a date, and still names the same file.
+fn path_cell(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    let may_be_number = text.starts_with(|c: char| c.is_ascii_digit()) && crate::formats::split_name(path).1.is_empty();
+    if may_be_formula(&text) || may_be_number { format!("./{text}") } else { text.into_owned() }
+}

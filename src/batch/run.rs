@@ -1,0 +1,127 @@
+//! Keeps several files under way, so that some are read and written while one is filtered.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use super::budget::Budget;
+use super::file::Shared;
+use super::report::Report;
+use super::{Batch, Item, Outcome, Status, make_folder, make_folder_of};
+use crate::cpu::Cancel;
+use crate::error::{Error, Result};
+use crate::formats::output_files;
+use crate::pipeline::Runner;
+
+/// How far a batch has come.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub struct Progress {
+    pub done: usize,
+    pub skipped: usize,
+    pub failed: usize,
+    pub total: usize,
+    /// By the sizes of the files that are done and that are left. There is none before the first is done.
+    pub time_left: Option<Duration>,
+}
+
+impl Progress {
+    pub fn finished(&self) -> usize {
+        self.done + self.skipped + self.failed
+    }
+}
+
+impl Batch {
+    /// Calls `heard` on this thread as each file ends, and goes on after one that fails. An error is the whole batch's.
+    pub fn run(
+        &self,
+        runner: &mut Runner,
+        cancel: &Cancel,
+        mut heard: impl FnMut(Progress, &Item, &Outcome),
+    ) -> Result<Progress> {
+        runner.check()?;
+        let mut report = self.begin()?;
+        // 0 for a file that will take no time.
+        let weigh =
+            |item: &Item| if matches!(self.skips(item), Ok(false)) { size_on_disk(&item.input).max(1) } else { 0 };
+        let sizes: Vec<u64> = self.items.iter().map(weigh).collect();
+        runner.expect_files(sizes.iter().filter(|&&size| size > 0).count());
+
+        let shared = Shared { batch: self, runner: Mutex::new(runner), cancel };
+        let (budget, next, start) = (Budget::default(), AtomicUsize::new(0), Instant::now());
+        let mut progress = Progress { total: self.items.len(), ..Progress::default() };
+        let (mut bytes_done, mut bytes_left) = (0, sizes.iter().sum::<u64>());
+        let (sender, receiver) = mpsc::channel();
+        std::thread::scope(|scope| {
+            // Most codecs use one core, so there is a file for each core, one for the filter and one for the disk.
+            for sender in std::iter::repeat_n(sender, self.items.len().min(crate::cpu::threads() + 2)) {
+                let (shared, budget, next, sizes) = (&shared, &budget, &next, &sizes);
+                scope.spawn(move || {
+                    let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                    for index in indices.take_while(|&index| index < sizes.len() && cancel.check().is_ok()) {
+                        _ = sender.send((index, shared.process(&self.items[index], || budget.claim(sizes[index]))));
+                    }
+                });
+            }
+            for (index, outcome) in receiver {
+                match outcome.status {
+                    Status::Done => (progress.done, bytes_done) = (progress.done + 1, bytes_done + sizes[index]),
+                    Status::Skipped => progress.skipped += 1,
+                    Status::Failed(Error::Cancelled) => continue,
+                    Status::Failed(_) => progress.failed += 1,
+                }
+                bytes_left -= sizes[index];
+                let seconds_left = start.elapsed().as_secs_f64() * bytes_left as f64 / bytes_done as f64;
+                progress.time_left = Duration::try_from_secs_f64(seconds_left).ok();
+                report.iter_mut().for_each(|report| report.add(index, &outcome));
+                heard(progress, &self.items[index], &outcome);
+            }
+        });
+        report.map_or(Ok(()), |mut report| report.write())?;
+        cancel.check().map(|()| progress)
+    }
+
+    /// Writes what comes before the first file, which shows at once whether anything can be written there.
+    fn begin(&self) -> Result<Option<Report<'_>>> {
+        if let Some(record) = &self.record {
+            make_folder(&self.request.output)?;
+            // A run that can only be refused, file by file, leaves the recipe of the files that are there.
+            if !record.differs() || self.items.iter().any(|item| self.skips(item).is_ok()) {
+                record.write()?;
+            }
+            // Other shards may be writing theirs.
+            if self.request.skip_existing && self.request.shard.is_none() {
+                self.remove_leftovers();
+            }
+        }
+        self.request.qc.as_deref().map_or(Ok(()), make_folder)?;
+        let Some(path) = &self.report else { return Ok(None) };
+        make_folder_of(path)?;
+        let mut report = Report::new(path, &self.items, self.request.skip_existing);
+        report.write().map(|()| Some(report))
+    }
+
+    /// Removes the hidden, partial files that a run leaves when it is killed outright.
+    fn remove_leftovers(&self) {
+        let files =
+            self.items.iter().flat_map(|item| std::iter::once(&item.output).chain(&item.qc)).chain(&self.report);
+        let folders: std::collections::BTreeSet<&Path> = files.filter_map(|file| file.parent()).collect();
+        let entries =
+            folders.into_iter().filter_map(|folder| Path::new(".").join(folder).read_dir().ok()).flatten().flatten();
+        for entry in entries {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with(".filterscope-") && name.ends_with(".partial") {
+                _ = std::fs::remove_file(entry.path());
+            }
+        }
+    }
+}
+
+/// Of a file, of both files of a pair, or of a DICOM folder's files.
+fn size_on_disk(input: &Path) -> u64 {
+    let files = match input.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
+        Err(_) => output_files(input, &Default::default()).unwrap_or_else(|_| vec![input.to_owned()]),
+    };
+    files.iter().filter_map(|file| file.metadata().ok()).map(|status| status.len()).sum()
+}
