@@ -115,7 +115,7 @@ __device__ inline float3 lit(const Course& course, Field field, float3 p, float3
     float3 slope = make_float3(field(p + x) - field(p - x), field(p + y) - field(p - y), field(p + z) - field(p - z)) * course.inverse_spacing;
     float square = dot(slope, slope) + 1e-20f, sure = __saturatef(square * 4e3f);
     float3 normal = slope * copysignf(rsqrtf(square), dot(slope, course.eye));
-    float diffuse = 0.16f + 0.58f * __saturatef(dot(normal, course.light)) + 0.3f * dot(normal, course.eye);
+    float diffuse = 0.2f + 0.6f * __saturatef(dot(normal, course.light)) + 0.3f * dot(normal, course.eye);
     float shine = __saturatef(dot(normal, course.halfway));
     for (int squarings = 0; squarings < 5; squarings++) shine *= shine;
     return color * (0.75f + sure * (diffuse - 0.75f)) + make_float3(1.f, 1.f, 1.f) * (0.16f * sure * shine);
@@ -167,12 +167,15 @@ __device__ Seen accumulate(const Course& course, const Ray& ray, Field field, co
     for (; t < ray.leave && seen.through > OPAQUE; before = t++) {
         // The next read is under way while this step is worked out.
         int next = index(ahead), low = min(last, next), high = max(last, next);
+        int from = last;
         ahead = field(ray.at(t + 1.f)), last = next;
         if (high < first_seen) continue;
         float4 sum = between(low, high);
         if (sum.w <= 0.f) continue;
         float stopped = seen.through * (1.f - __expf(-__fdividef(sum.w * course.length * (t - before), high + 1 - low)));
-        float3 color = hue(sum), p = ray.at(0.5f * (before + t));
+        // Shading where the step is nearest to the solid's surface leaves no trace of where the steps fall.
+        float crossing = __saturatef(__fdividef(course.level * (TRANSFER_ENTRIES - 1) - from, next - from + 1e-3f));
+        float3 color = hue(sum), p = ray.at(before + (t - before) * crossing);
         if (SHADED) color = stopped > FAINT ? lit(course, field, p, color) : color * 0.75f;
         if (SHADED && seen.through >= 0.5f && seen.through - stopped < 0.5f) exposed = exposure(course, field, p);
         seen = {seen.color + color * stopped, seen.through - stopped};

@@ -10,10 +10,12 @@ use crate::error::{Error, Result};
 use crate::formats::check_target;
 use crate::pipeline::{Device, DeviceChoice, Executor, Part, Plan, Runner, Session};
 use crate::raster::Raster;
-use crate::view::{Histogram, Layout, Settings, View, check_size, render, same_channels};
+use crate::view::{Histogram, Layout, Mode, Settings, View, check_size, render, same_channels};
 
 /// Where the picture reads less than this share of the result, only that is filtered.
 const SMALL_SHARE: f64 = 0.1;
+/// Only rays that read more than this repay starting a GPU for one picture.
+const MANY_READS: usize = 500_000_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -39,32 +41,41 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
     }
     check_target(&output, force)?;
     let Settings { recipe, view: stored } = recipe.settings()?;
-    // Drawing one picture never repays starting a GPU.
-    let device = if common.device == DeviceChoice::Auto { Device::Cpu } else { common.device.open()?.0 };
+    let automatic = common.device == DeviceChoice::Auto;
+    let device = if automatic { Device::Cpu } else { common.device.open()?.0 };
     let source = common.open(&input)?;
     let plan = Plan::new(&recipe, &source)?;
-    let frame = |histogram: &dyn Fn(usize, usize) -> Histogram| -> Result<(View, [usize; 2])> {
+    let view_with = |histogram: &dyn Fn(usize, usize) -> Histogram| -> Result<(View, [usize; 2])> {
         let view = flags.view(stored.clone(), &source, plan.header(), histogram)?;
         let size = view.size.unwrap_or_else(|| Layout::natural_size(plan.header(), &view));
         check_size(size).map(|()| (view, size))
     };
 
     // Wrong flags are refused before any filtering, though the windows of new channels have to wait for it.
-    let (mut view, size) = frame(&|_, _| Histogram::default())?;
+    let (mut view, size) = view_with(&|_, _| Histogram::default())?;
     let visible = Layout::new(plan.header(), &view, size).visible();
     let read: usize = visible.iter().map(|(_, region)| region.len() * plan.header().lanes()).sum();
     let result = if recipe.active().next().is_none() {
         None
     } else if !same_channels(source.header(), plan.header()) {
         let result = filter_all(common.runner(), &plan, &source)?;
-        view = frame(&|channel, frame| Histogram::of(&result, channel, frame))?.0;
+        view = view_with(&|channel, frame| Histogram::of(&result, channel, frame))?.0;
         Some(result)
     } else if (read as f64) < SMALL_SHARE * plan.header().sample_count() as f64 {
         Some(filter_parts(Executor::new(device.clone(), common.device_memory()), &plan, &source, &visible)?)
     } else {
         Some(filter_all(common.runner(), &plan, &source)?)
     };
-    let pixels = render(&device, &source, result.as_ref().unwrap_or(&source), &view, size)?;
+    let draw = |device: &Device| render(device, &source, result.as_ref().unwrap_or(&source), &view, size);
+    let depth = plan.header().size.into_iter().fold(1, usize::max);
+    let pixels = if automatic && view.mode != Mode::Slice && size[0] * size[1] * depth > MANY_READS {
+        draw(&common.device.open()?.0).or_else(|error| {
+            eprintln!("warning: {error}; going on with the CPU");
+            draw(&Device::Cpu)
+        })?
+    } else {
+        draw(&device)?
+    };
     Ok(Settings { recipe, view: Some(view) }.save_png(size, &pixels, &output, force)?)
 }
 

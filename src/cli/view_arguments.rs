@@ -181,9 +181,10 @@ impl ViewArguments {
     }
 
     fn set_plain_fields(&self, view: &mut View) {
-        if self.size.is_some() || self.zoom.is_some() {
-            (view.size, view.zoom, view.center) = (self.size, self.zoom, None);
+        if self.zoom.is_some() && self.size.is_none() {
+            (view.size, view.center) = (None, None);
         }
+        (view.size, view.zoom) = (self.size.or(view.size), self.zoom.or(view.zoom));
         let tilted = self.tilt.map(|_| Plane::Oblique);
         view.sampler = self.sampler.unwrap_or(view.sampler);
         view.colormap = self.colormap.unwrap_or(view.colormap);

@@ -2,6 +2,7 @@
 
 mod calls;
 mod corpus;
+mod render;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

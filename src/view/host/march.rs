@@ -102,7 +102,7 @@ impl<T: Sample> Field<'_, T> {
         let slope = Vec3A::from(differences) * Vec3A::from(course.inverse_spacing);
         let square = slope.length_squared() + 1e-20;
         let (normal, sure) = (slope / square.sqrt().copysign(slope.dot(course.eye.into())), saturate(square * 4e3));
-        let diffuse = 0.16 + 0.58 * saturate(normal.dot(course.light.into())) + 0.3 * normal.dot(course.eye.into());
+        let diffuse = 0.2 + 0.6 * saturate(normal.dot(course.light.into())) + 0.3 * normal.dot(course.eye.into());
         let shine = saturate(normal.dot(course.halfway.into())).powi(32);
         color * (UNSHADED + sure * (diffuse - UNSHADED)) + 0.16 * sure * shine
     }
@@ -143,14 +143,17 @@ impl<T: Sample> Field<'_, T> {
         }
         for t in ray.steps() {
             let next = index(self.at(ray.at(t)));
-            let (low, high) = (last.min(next), last.max(next));
+            let (from, low, high) = (last as f32, last.min(next), last.max(next));
             last = next;
             if high < sums.first_seen || between(low, high).w <= 0.0 {
                 continue;
             }
             let (sum, span) = (between(low, high), (t - ray.enter).min(1.0));
             let stopped = seen.through * (1.0 - (-sum.w * self.course.length * span / (high + 1 - low) as f32).exp());
-            let (mut color, at) = (hue(sum), ray.at(t - 0.5 * span));
+            // Shading where the step is nearest to the solid's surface leaves no trace of where the steps fall.
+            let crossing =
+                saturate((self.course.level * (TRANSFER_ENTRIES - 1) as f32 - from) / (next as f32 - from + 1e-3));
+            let (mut color, at) = (hue(sum), ray.at(t - span + span * crossing));
             if shaded {
                 color = if stopped > FAINT { self.lit(at, color) } else { color * UNSHADED };
                 if seen.through >= 0.5 && seen.through - stopped < 0.5 {

@@ -170,6 +170,7 @@ fn corpus_one_head_in_both_left_right_orders_looks_the_same() {
         let [a, b] = heads
             .each_ref()
             .map(|head| Picture::of(&Device::Cpu, head, &View { mode, plane: Plane::Ortho, ..View::for_raster(head) }));
-        assert!(a.furthest_from(&b) <= 1, "{mode:?}");
+        let shaded = matches!(mode, Mode::Composite | Mode::Iso);
+        assert!(if shaded { a.share_unlike(&b) < 1e-3 } else { a == b }, "{mode:?}");
     }
 }
