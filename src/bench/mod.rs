@@ -1,1 +1,19 @@
-//! Timing suites and their results.
+//! What this machine can do: the timing suites, their results, the report page and the board.
+
+mod break_even;
+mod host;
+mod lab;
+mod recipe;
+mod results;
+mod roofline;
+mod suites;
+mod table;
+mod units;
+
+pub use host::Host;
+pub use lab::{Options, Progress, run};
+pub use recipe::{launches, race};
+pub use results::{Processor, Results, Suite};
+pub use roofline::{Ceilings, Place};
+pub use table::{Table, tables};
+pub use units::figure;

@@ -1,8 +1,74 @@
+//! `bench`: measures what this machine can do.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
 use super::Common;
+use crate::bench::{self, Options, Progress, Results, Suite, figure};
+use crate::cpu::Cancel;
+use crate::formats;
+
+const BAR_STEPS: u64 = 1000;
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Any of filters, frames, bandwidth, gemm, arrays and variants [default: all]
+    #[arg(value_name = "SUITE")]
+    suites: Vec<Suite>,
+    /// Fewer sizes and settings, in under half a minute
+    #[arg(long)]
+    quick: bool,
+    /// Save the results as JSON, for `filterscope report`
+    #[arg(short, long, value_name = "RESULTS.json")]
+    output: Option<PathBuf>,
+    /// Replace an existing file
+    #[arg(long)]
+    force: bool,
+}
 
-pub fn run(_arguments: Arguments, _common: &Common) -> anyhow::Result<()> {
-    todo!()
+pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
+    let Arguments { suites, quick, output, force } = arguments;
+    if let Some(path) = &output {
+        formats::check_target(path, force)?;
+    }
+    let (device, cuda_error) = common.device.open()?;
+    if let Some(why) = &cuda_error {
+        eprintln!("note: only the CPU is measured: {why}");
+    }
+    let options = Options { suites: if suites.is_empty() { Suite::ALL.into() } else { suites }, quick };
+    let bar =
+        ProgressBar::new(BAR_STEPS).with_style(ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg}")?);
+    let results = bench::run(&options, &device, &Cancel::default(), &mut |Progress { share, doing }| {
+        bar.set_position((share * BAR_STEPS as f64) as u64);
+        bar.set_message(doing);
+    });
+    bar.finish_and_clear();
+    let mut results = results?;
+    results.host.cuda_error = cuda_error.or(results.host.cuda_error);
+
+    // Minutes of results are not lost because one of the places that they go to fails.
+    let printed = print(&results);
+    results.notices.iter().for_each(|notice| eprintln!("note: {notice}"));
+    let saved = output.map_or(Ok(()), |path| results.save(&path, force));
+    saved?;
+    let failures = results.failures();
+    anyhow::ensure!(
+        failures == 0,
+        "{failures} of {} results are wrong; they are marked FAIL",
+        results.measurements.len()
+    );
+    Ok(printed?)
+}
+
+fn print(results: &Results) -> std::io::Result<()> {
+    let mut out = std::io::stdout().lock();
+    let cpu = format!("{}, {} threads", results.host.cpu_name(), results.host.cpu.threads);
+    for (name, ceilings) in [(&*cpu, Some(results.cpu_ceilings)), (results.device_name(), results.gpu_ceilings)] {
+        let Some(ceilings) = ceilings else { continue };
+        let [operations, bytes] = [ceilings.operations_per_s, ceilings.bytes_per_s].map(|rate| figure(rate / 1e9));
+        writeln!(out, "{name}: at most {operations} GFLOP/s and {bytes} GB/s")?;
+    }
+    bench::tables(results).iter().try_for_each(|table| write!(out, "\n{table}"))
 }

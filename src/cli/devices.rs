@@ -1,8 +1,19 @@
+//! `devices`: the CPU and the GPUs.
+
+use std::io::Write;
+
 use super::Common;
+use super::common::print_json;
+use crate::bench::Host;
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn run(_arguments: Arguments, _common: &Common) -> anyhow::Result<()> {
-    todo!()
+pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
+    let host = Host::describe(common.device.open()?.1);
+    if arguments.json { print_json(&host) } else { Ok(write!(std::io::stdout(), "{host}")?) }
 }

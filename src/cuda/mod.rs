@@ -6,6 +6,8 @@ mod gpu;
 mod interop;
 mod launch;
 mod memory;
+mod properties;
+mod telemetry;
 mod texture;
 mod timer;
 
@@ -15,5 +17,7 @@ pub use interop::GlResource;
 pub(crate) use launch::module;
 pub use launch::{Argument, Grid, Kernel, Launch, MAX_SHARED_BYTES, Module};
 pub use memory::{Buffer, Pinned, Pointer};
+pub use properties::Properties;
+pub use telemetry::{Draw, Monitor};
 pub use texture::{Lookup, Texture, TextureShape};
 pub use timer::Timer;
