@@ -1,1 +1,72 @@
-//! The window.
+//! The window. Keys, widgets and drops become [`action::Action`]s, which change a [`state::State`]; the [`controller::App`]
+//! has the [`engine`] draw that state; [`panels`] show it. Only [`window`] knows of winit and OpenGL.
+
+mod action;
+mod animation;
+mod chain;
+mod controller;
+mod document;
+mod engine;
+mod files;
+mod keys;
+mod meter;
+mod notices;
+mod offscreen;
+mod panels;
+mod preferences;
+mod scales;
+mod screen;
+mod shown;
+mod state;
+mod task;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod window;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use meter::Summary;
+
+use crate::formats::OpenOptions;
+use crate::pipeline::{DeviceChoice, Recipe};
+use crate::raster::Raster;
+use crate::view::View;
+
+/// The view to start with, given the first file.
+pub type FirstView = Arc<dyn Fn(&Raster) -> crate::error::Result<View> + Send + Sync>;
+
+/// How the window starts.
+#[derive(Clone)]
+pub struct Options {
+    /// At least one. Left and Right step through them, or through the folder of a single one.
+    pub inputs: Vec<PathBuf>,
+    pub open: OpenOptions,
+    pub recipe: Recipe,
+    pub view: FirstView,
+    /// Of the picture's area, in physical pixels.
+    pub size: Option<[usize; 2]>,
+    pub device: DeviceChoice,
+    pub device_memory: Option<usize>,
+    pub interop: bool,
+    pub screenshot_folder: PathBuf,
+    /// Draw this many frames in continuous mode, and end.
+    pub frames: Option<usize>,
+    pub animate: bool,
+}
+
+/// What a run that ended by itself has to report.
+pub struct Outcome {
+    pub summary: Summary,
+    /// Saved where there was no display.
+    pub screenshot: Option<PathBuf>,
+}
+
+/// Opens the window, or with no display runs the same view without one.
+pub fn run(options: Options) -> anyhow::Result<Option<Outcome>> {
+    match window::connect() {
+        Some(event_loop) => window::run(event_loop, options),
+        None => offscreen::run(options).map(Some),
+    }
+}

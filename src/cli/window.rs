@@ -1,8 +1,95 @@
-use super::Common;
+//! The bare command, which opens the window.
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::common::print_json;
+use super::view_arguments::ViewArguments;
+use super::{Common, RecipeArguments};
+use crate::app::{self, Options, Outcome};
+use crate::error::Error;
+use crate::pipeline::{Plan, Recipe};
+use crate::view::{Compare, Histogram, Settings, View};
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+#[group(id = "window_arguments")]
+pub struct Arguments {
+    /// Files, a DICOM folder, or sample:photo, sample:chart, sample:head, sample:spectra or sample:scene
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// Where F12 saves
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    screenshot_dir: PathBuf,
+    /// Draw N frames in continuous mode without vsync, print their timings as JSON, and exit
+    #[arg(long, value_name = "N")]
+    frames: Option<NonZeroUsize>,
+    /// Start with the slice, or a picture's main parameter, sweeping
+    #[arg(long)]
+    animate: bool,
+    /// Copy pictures through the host, even where CUDA could share OpenGL's memory
+    #[arg(long)]
+    no_interop: bool,
+    #[command(flatten)]
+    recipe: RecipeArguments,
+    #[command(flatten)]
+    view: ViewArguments,
+}
 
-pub fn run(_arguments: Arguments, _common: &Common) -> anyhow::Result<()> {
-    todo!()
+pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
+    arguments.inputs.iter().try_for_each(|input| require_present(input))?;
+    let Settings { mut recipe, view: stored } = arguments.recipe.settings()?;
+    let demonstration = arguments.inputs.is_empty() && !arguments.recipe.is_given();
+    if demonstration {
+        recipe = Recipe::from_steps(&["nlm"])?;
+    }
+    let (flags, first_recipe) = (arguments.view.clone(), recipe.clone());
+    let options = Options {
+        inputs: if arguments.inputs.is_empty() { vec!["sample:photo".into()] } else { arguments.inputs },
+        open: common.open_options(),
+        recipe,
+        view: Arc::new(move |raster| {
+            let plan = Plan::new(&first_recipe, raster)?;
+            let split = demonstration.then(|| View { compare: Compare::Split, ..View::for_raster(raster) });
+            flags.view(stored.clone().or(split), raster, plan.header(), |_, _| Histogram::default())
+        }),
+        size: arguments.view.size,
+        device: common.device,
+        device_memory: common.device_memory(),
+        interop: !arguments.no_interop,
+        screenshot_folder: arguments.screenshot_dir,
+        frames: arguments.frames.map(NonZeroUsize::get),
+        animate: arguments.animate,
+    };
+    match app::run(options)? {
+        Some(Outcome { summary, screenshot: None }) => print_json(&summary),
+        Some(Outcome { summary, screenshot: Some(path) }) => {
+            eprintln!("There is no display, so the view ran without a window.");
+            let mut out = std::io::stdout();
+            writeln!(
+                out,
+                "{}: {:.1} FPS, {:.2} ms a frame, {:.2} ms in kernels",
+                summary.device, summary.fps, summary.frame_ms, summary.kernel_ms
+            )?;
+            Ok(writeln!(out, "Saved {}", path.display())?)
+        }
+        None => Ok(()),
+    }
+}
+
+/// A mistyped path or command is better told at the prompt than in a window.
+fn require_present(input: &Path) -> Result<(), Error> {
+    let name = input.to_string_lossy();
+    let Err(cause) = input.metadata() else { return Ok(()) };
+    let command = <super::Cli as clap::CommandFactory>::command();
+    match command
+        .get_subcommands()
+        .map(clap::Command::get_name)
+        .find(|known| strsim::damerau_levenshtein(known, &name) <= 2)
+    {
+        _ if name.starts_with("sample:") => Ok(()),
+        Some(known) => Err(Error::Usage(format!("there is no file or command '{name}'; did you mean '{known}'?"))),
+        None => Err(Error::file(input, cause)),
+    }
 }

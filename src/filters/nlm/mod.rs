@@ -10,8 +10,8 @@ use super::{Parameter, PlaneFilter, Settings, Spec, Work, taps};
 
 pub const NLM: Spec = Spec {
     name: "nlm",
-    label: "Non-local means",
-    help: "Averages pixels whose surroundings look alike; the best at keeping detail",
+    label: "NLM",
+    help: "Non-local means: averages pixels whose surroundings look alike; the best at keeping detail",
     key: Some('4'),
     parameters: &[
         Parameter::intensity("h", "auto")

@@ -1,0 +1,173 @@
+//! Everything that a user can ask for.
+
+use std::path::PathBuf;
+
+use crate::filters::{Spec, Step};
+use crate::formats::RawShape;
+use crate::pipeline::Recipe;
+use crate::view::{Compare, View};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    Edit(Edit),
+    Look(Look),
+    Toggle(Switch),
+    /// Shows the original for as long as it is true.
+    Peek(bool),
+    /// The standard deviation of the live scene's noise, in levels.
+    SceneNoise(f64),
+    /// Shows a dialog, or closes it.
+    Ask(Option<Dialog>),
+    File(FileAction),
+    Notify(Notice),
+    Dismiss(Notice),
+    /// The `apply` line that matches the window.
+    CopyCommand,
+    Quit,
+}
+
+/// A change to the recipe.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Edit {
+    /// Replaces the selected step by a filter with the settings that it last had.
+    Pick(&'static Spec),
+    Add(&'static Spec),
+    Select(usize),
+    /// Replaces a step. Changes to one step count as one for undo, until [`Edit::Release`].
+    Set(usize, Step),
+    Release,
+    Remove(usize),
+    Move {
+        from: usize,
+        to: usize,
+    },
+    /// Moves the selected step's main parameter by so many notches.
+    NudgeMain(i32),
+    NudgePasses(i32),
+    Replace(Recipe),
+    Undo,
+    Redo,
+}
+
+/// A change to the view. Those that need a pane take the one that the pointer was last in.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Look {
+    Set(Box<View>),
+    /// Where the pointer is on the picture, in its pixels.
+    Hover(Option<[f64; 2]>),
+    /// Multiplies the zoom, at the pointer.
+    Zoom(f64),
+    Fit,
+    ActualSize,
+    NextSampler,
+    NextPlane,
+    StepSlice(f64),
+    /// Switches to a comparison, or off if it is on.
+    Compare(Compare),
+    Loupe,
+    AutomaticWindow,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Switch {
+    Continuous,
+    /// Sweeps through the slices, or through a picture's main parameter.
+    Animation,
+    /// Plays the frames.
+    Playback,
+    Panels,
+    FullScreen,
+    Help,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum FileAction {
+    /// Asks for a path with the system's dialog, or with a typed one where there is none.
+    Browse(Purpose),
+    Use(Purpose, PathBuf),
+    /// Writes over a file that is there.
+    Overwrite(Purpose, PathBuf),
+    /// A picture or a recipe, whichever it is.
+    Drop(PathBuf),
+    OpenSeries(PathBuf, usize),
+    OpenRaw(PathBuf, RawShape),
+    /// The next file, or with −1 the one before.
+    Neighbour(isize),
+    CancelOpening,
+    Screenshot,
+    WindowScreenshot,
+}
+
+/// What a path is wanted for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Open,
+    OpenFolder,
+    Reference,
+    Export,
+    LoadRecipe,
+    SaveRecipe,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Dialog {
+    Path(Purpose, String),
+    Overwrite(Purpose, PathBuf),
+    Series(PathBuf, Vec<crate::formats::Series>),
+    RawShape { path: PathBuf, file_bytes: u64 },
+}
+
+/// A message over the picture. An error stays until it is dismissed or another file opens.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Notice {
+    Done(String),
+    Warning(String),
+    Error(String),
+}
+
+impl Purpose {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Open => "Open",
+            Self::OpenFolder => "Open a DICOM folder",
+            Self::Reference => "Open a clean reference",
+            Self::Export => "Export the result",
+            Self::LoadRecipe => "Load a recipe or a screenshot",
+            Self::SaveRecipe => "Save the recipe",
+        }
+    }
+
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Export | Self::SaveRecipe)
+    }
+}
+
+impl From<Edit> for Action {
+    fn from(edit: Edit) -> Self {
+        Self::Edit(edit)
+    }
+}
+
+impl From<Look> for Action {
+    fn from(look: Look) -> Self {
+        Self::Look(look)
+    }
+}
+
+impl From<Switch> for Action {
+    fn from(switch: Switch) -> Self {
+        Self::Toggle(switch)
+    }
+}
+
+impl From<FileAction> for Action {
+    fn from(action: FileAction) -> Self {
+        Self::File(action)
+    }
+}
+
+impl From<Notice> for Action {
+    fn from(notice: Notice) -> Self {
+        Self::Notify(notice)
+    }
+}

@@ -1,0 +1,233 @@
+//! One source on one device: its session, what of it is visible, and when to draw it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::painter::Painter;
+use super::{Event, Feed, Frame, Inbox, Mailbox, Probe, Progress, Request};
+use crate::app::screen::{Canvas, Pixels};
+use crate::cpu::Cancel;
+use crate::error::{Error, Result};
+use crate::pipeline::{Data, Executor, Held, Part, Plan, Recipe, Session};
+use crate::raster::{Header, Raster, Region};
+use crate::view::{Layout, Mode, Quality, View};
+
+/// The work between two looks at the inbox.
+const SLICE: Duration = Duration::from_millis(10);
+/// How long things must be left alone before rays are refined and the result is copied.
+const REST: Duration = Duration::from_millis(120);
+/// A larger result is not copied for measuring.
+const MOST_SETTLED_BYTES: usize = 512 << 20;
+/// The CPU draws rays, and pictures larger than this, first as a draft.
+const MOST_QUICK_PIXELS: usize = 10_000_000;
+
+pub struct Work {
+    pub session: Session<Arc<Raster>>,
+    painter: Painter,
+    /// What the session and the picture are for.
+    pub request: Request,
+    plan: Plan,
+    refusal: Option<String>,
+    header: Arc<Header>,
+    view: View,
+    visible: Vec<Part>,
+    /// Those of `visible` that the user is looking at most.
+    urgent: usize,
+    /// The picture on screen is behind.
+    pub dirty: bool,
+    /// Before this, a picture that is not yet whole is not worth drawing.
+    next_partial: Instant,
+    whole_only: bool,
+    refine_at: Option<Instant>,
+    settle_at: Option<Instant>,
+    pub probe: Option<[usize; 3]>,
+}
+
+impl Work {
+    /// Starts with no recipe, and with a request that the first real one differs from.
+    pub fn new(executor: Executor, request: &Request) -> Result<Self> {
+        Ok(Self {
+            session: Session::live(executor, request.source.clone())?,
+            painter: Painter::new(),
+            request: Request { recipe: Recipe::default(), size: [0; 2], round: 0, ..request.clone() },
+            plan: Plan::new(&Recipe::default(), &request.source)?,
+            refusal: None,
+            header: Arc::new(request.source.header().clone()),
+            view: request.view.clone(),
+            visible: Vec::new(),
+            urgent: 0,
+            dirty: true,
+            next_partial: Instant::now(),
+            whole_only: false,
+            refine_at: None,
+            settle_at: Some(Instant::now() + REST),
+            probe: None,
+        })
+    }
+
+    /// Takes on a request, and says whether the result has to change.
+    pub fn follow(&mut self, request: &Request) -> Result<bool> {
+        if *request == self.request {
+            return Ok(false);
+        }
+        let (new_recipe, new_round) = (request.recipe != self.request.recipe, request.round != self.request.round);
+        if new_recipe {
+            let plan = Plan::new(&request.recipe, &request.source);
+            self.refusal = plan.as_ref().err().map(Error::to_string);
+            self.plan = plan.or_else(|_| Plan::new(&Recipe::default(), &request.source))?;
+            self.header = Arc::new(self.plan.header().clone());
+            if self.session.set_plan(&self.plan)? {
+                self.painter.viewer.reset_result();
+            }
+        }
+        if new_round {
+            self.feed(request.feed.as_ref())?;
+        }
+        if (new_recipe || new_round) && self.header.bytes() <= MOST_SETTLED_BYTES {
+            self.settle_at = Some(Instant::now() + REST);
+        }
+        self.view = request.view.clone();
+        self.view.make_valid(request.source.header(), &self.header);
+        self.visible = Layout::new(&self.header, &self.view, request.size).visible();
+        let without_loupe =
+            Layout::new(&self.header, &View { loupe: None, ..self.view.clone() }, request.size).visible();
+        let in_loupe = self.visible.iter().take_while(|part| !without_loupe.contains(part)).count();
+        self.urgent = if in_loupe > 0 { in_loupe } else { self.visible.len() };
+        (self.request, self.whole_only) = (request.clone(), new_round);
+        (self.dirty, self.next_partial, self.refine_at) = (true, Instant::now(), None);
+        Ok(new_recipe || new_round)
+    }
+
+    fn feed(&mut self, feed: Option<&Feed>) -> Result<()> {
+        match (feed, self.session.holder(), self.session.source().data) {
+            (Some(Feed::Host(raster)), ..) => self.session.replace_source(raster.clone())?,
+            (Some(Feed::Device(rows)), Some(gpu), Data::Device(source)) => {
+                gpu.copy(source, rows.pointer(), rows.bytes())?
+            }
+            _ => {}
+        }
+        if feed.is_some() {
+            self.painter.viewer.reset();
+        }
+        self.session.invalidate();
+        Ok(())
+    }
+
+    fn stale(&self, parts: &[Part]) -> Vec<Region> {
+        parts.iter().flat_map(|&part| self.session.stale_within(part)).collect()
+    }
+
+    /// One slice of work, or as many as it takes to finish what is urgent while patience lasts.
+    pub fn compute(&mut self, impatient_at: Instant, cancel: &Cancel) -> Result<()> {
+        let was_urgent = !self.stale(&self.visible[..self.urgent]).is_empty();
+        loop {
+            let urgent_left = !self.stale(&self.visible[..self.urgent]).is_empty();
+            let wanted = if self.whole_only {
+                &[]
+            } else {
+                &self.visible[..if urgent_left { self.urgent } else { self.visible.len() }]
+            };
+            self.session.advance(wanted, SLICE, cancel, |(plane, region)| {
+                self.painter.viewer.changed(plane, region);
+                self.dirty |= self.visible.iter().any(|seen| seen.0 == plane && !seen.1.intersect(region).is_empty());
+            })?;
+            if self.stale(&self.visible[..self.urgent]).is_empty() || Instant::now() > impatient_at {
+                if was_urgent && self.stale(&self.visible[..self.urgent]).is_empty() {
+                    self.next_partial = Instant::now();
+                }
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn can_draw(&self, inbox: &Inbox) -> bool {
+        let fits = |canvas: &Canvas| {
+            canvas.size == self.request.size
+                && (matches!(canvas.pixels, Pixels::Host(_)) || self.session.holder().is_some())
+        };
+        let now = Instant::now();
+        let worthwhile = match self.whole_only {
+            true => self.session.progress() >= 1.0,
+            false => now >= self.next_partial || self.stale(&self.visible).is_empty(),
+        };
+        ((self.dirty && worthwhile) || self.refine_at.is_some_and(|at| at <= now))
+            && inbox.canvas.as_ref().is_some_and(fits)
+    }
+
+    /// When there is next something to do without new mail.
+    pub fn due(&self, inbox: &Inbox) -> Option<Instant> {
+        if self.session.progress() < 1.0 || self.can_draw(inbox) {
+            return Some(Instant::now());
+        }
+        self.refine_at.filter(|&at| at > Instant::now()).into_iter().chain(self.settle_at).min()
+    }
+
+    pub fn draw(&mut self, mailbox: &Mailbox, cancel: &Cancel, tell: &dyn Fn(Event)) -> Result<()> {
+        let mut inbox = mailbox.lock();
+        let can_draw = self.can_draw(&inbox);
+        let Some(mut canvas) = inbox.canvas.take_if(|_| can_draw) else { return Ok(()) };
+        drop(inbox);
+        let (started, pictures) = (Instant::now(), [self.session.source(), self.session.result()]);
+        let slow = self.session.holder().is_none()
+            && (self.view.mode != Mode::Slice || self.header.region().len() > MOST_QUICK_PIXELS * self.header.size[2]);
+        let draft = slow && self.dirty;
+        let paint = || match self.session.holder() {
+            Some(gpu) => self.painter.on_gpu(gpu, pictures, &self.view, &mut canvas),
+            None if draft => self.painter.on_cpu(pictures, &self.view, Quality::Draft, &mut canvas, &Cancel::default()),
+            None if slow => self.painter.on_cpu(pictures, &self.view, Quality::Full, &mut canvas, cancel),
+            None => self.painter.on_cpu(pictures, &self.view, Quality::Full, &mut canvas, &Cancel::default()),
+        };
+        // Whatever happens, the canvas must go back.
+        let painted = catch_unwind(AssertUnwindSafe(paint));
+        let stale = self.stale(&self.visible);
+        self.refine_at = (draft && stale.is_empty()).then(|| Instant::now() + REST);
+        // Partial pictures take no more than a fifth of the time.
+        (self.dirty, self.next_partial) = (false, Instant::now() + (4 * started.elapsed()).max(3 * SLICE));
+        let frame = |view_milliseconds: f64| {
+            let (request, view, header) = (self.request.clone(), self.view.clone(), self.header.clone());
+            Box::new(Frame {
+                request,
+                view,
+                header,
+                stale,
+                draft,
+                on_gpu: self.session.device().gpu().is_some(),
+                view_milliseconds,
+            })
+        };
+        tell(Event::Drawn(canvas, painted.as_ref().ok().and_then(|painted| painted.as_ref().ok().copied()).map(frame)));
+        painted.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(drop)
+    }
+
+    /// A copy of the result, once, when it is whole and has been left alone.
+    pub fn settled(&mut self) -> Result<Option<Arc<Raster>>> {
+        if self.session.progress() < 1.0 || self.settle_at.take_if(|at| *at <= Instant::now()).is_none() {
+            return Ok(None);
+        }
+        let unfiltered = self.plan.steps().is_empty();
+        Ok(Some(if unfiltered { self.request.source.clone() } else { Arc::new(self.session.copy_result()?) }))
+    }
+
+    pub fn progress(&self) -> Progress {
+        let mut times = vec![None; self.request.recipe.steps.len()];
+        for (step, &time) in self.plan.steps().iter().zip(self.session.times()) {
+            times[step.index] = Some(time);
+        }
+        Progress { share: self.session.progress(), times, refusal: self.refusal.clone() }
+    }
+
+    pub fn read(&self, at: [usize; 3]) -> Result<Option<Probe>> {
+        if !self.header.region().contains(at) {
+            return Ok(None);
+        }
+        let voxel = Region { start: at, end: at.map(|at| at + 1) };
+        let channels = |held: Held<'_>| self.session.voxel(held, at, self.view.frame);
+        let fresh = self.visible.iter().all(|&(plane, _)| self.session.stale_within((plane, voxel)).next().is_none());
+        let before = match &self.request.feed {
+            Some(_) => channels(self.session.source())?,
+            None => channels(Held::from(&*self.request.source))?,
+        };
+        Ok(Some(Probe { at, before, after: fresh.then(|| channels(self.session.result())).transpose()? }))
+    }
+}

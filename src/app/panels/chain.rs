@@ -1,0 +1,105 @@
+//! The recipe's steps, each with its switch and its time.
+
+use egui::{Align, Button, Frame, Layout, Margin, RichText, Sense, Stroke, Ui, UiBuilder};
+
+use super::Context;
+use super::widgets::{Icon, hint, icon};
+use crate::app::action::Edit;
+use crate::app::meter::figure;
+use crate::app::theme;
+use crate::filters::{FILTERS, Spec, Step, Work};
+
+pub fn show(ui: &mut Ui, context: &mut Context<'_>) {
+    let chain = &context.app.state.chain;
+    let current = chain.selected_step().map(|step| step.spec);
+    let specs: Vec<&'static Spec> = offered(context).collect();
+    let width = (ui.available_width() - 3.0 * 3.0) / 4.0;
+    ui.scope(|ui| {
+        (ui.spacing_mut().item_spacing, ui.spacing_mut().button_padding.x) = (egui::vec2(3.0, 3.0), 0.0);
+        for specs in specs.chunks(4) {
+            ui.horizontal(|ui| {
+                for &spec in specs {
+                    let key = spec.key.map(|key| format!(" ({key})")).unwrap_or_default();
+                    let button = Button::new(RichText::new(spec.label).size(12.5)).selected(current == Some(spec));
+                    if ui.add_sized([width, 25.0], button).on_hover_text(format!("{}{key}", spec.help)).clicked() {
+                        context.act(Edit::Pick(spec));
+                    }
+                }
+            });
+        }
+    });
+    ui.add_space(4.0);
+    for (index, step) in chain.recipe.steps.iter().enumerate() {
+        step_row(ui, context, index, step);
+    }
+    if chain.recipe.steps.is_empty() {
+        hint(ui, "Pick a filter above, or press 1 to 8.");
+        if let Some(last) = context.app.preferences.last_recipe()
+            && ui.button("The recipe from last time").on_hover_text(last.to_string()).clicked()
+        {
+            context.act(Edit::Replace(last));
+        }
+    } else {
+        ui.menu_button("Add a step", |ui| {
+            for &spec in &specs {
+                if ui.button(spec.label).on_hover_text(spec.help).clicked() {
+                    context.act(Edit::Add(spec));
+                }
+            }
+        });
+    }
+    if let Some(refusal) = &context.app.shown.progress.refusal {
+        ui.colored_label(theme::ERROR, refusal);
+    }
+}
+
+/// A step that maps channels is offered only where there are channels to map.
+fn offered(context: &Context<'_>) -> impl Iterator<Item = &'static Spec> + use<> {
+    let header = context.facts.document.raster.header();
+    let has_bands = !header.color && header.channels > 1 + usize::from(header.alpha);
+    FILTERS.iter().copied().filter(move |spec| has_bands || matches!(spec.work, Work::Planes(_)))
+}
+
+fn step_row(ui: &mut Ui, context: &mut Context<'_>, index: usize, step: &Step) {
+    let app = context.app;
+    let (selected, count) = (app.state.chain.selected == index, app.state.chain.recipe.steps.len());
+    let outline = Stroke::new(1.0, if selected { theme::ACCENT.gamma_multiply(0.6) } else { theme::CARD });
+    let frame = Frame::new().fill(theme::CARD).stroke(outline).corner_radius(5).inner_margin(Margin::symmetric(6, 2));
+    let contents = |ui: &mut Ui| {
+        let mut enabled = step.enabled;
+        if ui.checkbox(&mut enabled, "").on_hover_text("Switch the step on or off").changed() {
+            let mut switched = step.clone();
+            switched.enabled = enabled;
+            context.act(Edit::Set(index, switched));
+            context.act(Edit::Release);
+        }
+        ui.label(RichText::new(step.spec.label).color(if enabled { theme::TEXT } else { theme::WEAK }));
+        ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+            ui.spacing_mut().item_spacing.x = 1.0;
+            let moves = [
+                (index + 1 < count, Icon::Down, "Move down", index + 1),
+                (index > 0, Icon::Up, "Move up", index.saturating_sub(1)),
+            ];
+            if icon(ui, Icon::Close, "Remove the step").clicked() {
+                context.act(Edit::Remove(index));
+            }
+            for (possible, arrow, name, to) in moves.into_iter().filter(|_| count > 1) {
+                if ui.add_enabled_ui(possible, |ui| icon(ui, arrow, name)).inner.clicked() {
+                    context.act(Edit::Move { from: index, to });
+                }
+            }
+            ui.add_space(6.0);
+            if let Some(Some(time)) =
+                app.shown.progress.times.get(index).filter(|time| time.is_some_and(|time| time.voxels > 0))
+            {
+                ui.label(RichText::new(format!("{} ms", figure(time.milliseconds))).monospace().color(theme::WEAK));
+            }
+        });
+    };
+    let row = ui.scope_builder(UiBuilder::new().id_salt(index).sense(Sense::click()), |ui| {
+        frame.show(ui, |ui| ui.horizontal(contents))
+    });
+    if row.response.clicked() {
+        context.act(Edit::Select(index));
+    }
+}

@@ -1,0 +1,126 @@
+//! The questions that the window asks: a typed path, a series, the shape of a raw file.
+
+use std::path::{Path, PathBuf};
+
+use egui::{Align, Button, ComboBox, DragValue, Id, Key, Layout, Modal, ScrollArea, TextEdit, Ui};
+
+use super::widgets::{hint, row};
+use crate::app::action::{Action, Dialog, FileAction, Purpose};
+use crate::app::controller::App;
+use crate::app::document::file_name;
+use crate::app::theme;
+use crate::formats::RawShape;
+
+pub struct Dialogs {
+    /// The last shape is kept, since raw files come in sets.
+    size: [usize; 3],
+    sample_type: &'static str,
+    big_endian: bool,
+    offset: u64,
+}
+
+impl Default for Dialogs {
+    fn default() -> Self {
+        Self { size: [256, 256, 1], sample_type: RawShape::type_names()[0], big_endian: false, offset: 0 }
+    }
+}
+
+/// A path as people type or paste it: perhaps in quotes, perhaps from `~`.
+pub fn typed_path(text: &str) -> PathBuf {
+    let text = text.trim().trim_matches(['"', '\'']);
+    text.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or(text.into())
+}
+
+impl Dialogs {
+    pub fn show(&mut self, ui: &Ui, app: &App, actions: &mut Vec<Action>) {
+        let Some(dialog) = &app.state.dialog else { return };
+        let modal = Modal::new(Id::unique("dialog")).frame(egui::Frame::window(ui.style())).show(ui.ctx(), |ui| {
+            ui.set_width((ui.ctx().content_rect().width() - 60.0).clamp(100.0, 440.0));
+            ui.spacing_mut().item_spacing.y = 8.0;
+            match dialog {
+                Dialog::Path(purpose, text) => path(ui, *purpose, text),
+                Dialog::Overwrite(purpose, path) => {
+                    ui.heading("Replace the file?");
+                    ui.label(format!("{} is there already.", path.display()));
+                    buttons(ui, "Replace", Some(FileAction::Overwrite(*purpose, path.clone())), false)
+                }
+                Dialog::Series(path, series) => {
+                    ui.heading(format!("{} holds {} series", file_name(path), series.len()));
+                    let list = |ui: &mut Ui| {
+                        let clicked = |series: &&crate::formats::Series| {
+                            ui.add_sized([ui.available_width(), 26.0], Button::new(series.to_string()).truncate())
+                                .clicked()
+                        };
+                        series
+                            .iter()
+                            .filter(clicked)
+                            .fold(None, |_, series| Some(FileAction::OpenSeries(path.clone(), series.number).into()))
+                    };
+                    let picked = ScrollArea::vertical().max_height(360.0).show(ui, list).inner;
+                    picked.or(ui.button("Cancel").clicked().then_some(Action::Ask(None)))
+                }
+                Dialog::RawShape { path, file_bytes } => self.raw_shape(ui, path, *file_bytes),
+            }
+        });
+        let closed = modal.should_close().then_some(Action::Ask(None));
+        actions.extend(modal.inner.or(closed));
+    }
+
+    fn raw_shape(&mut self, ui: &mut Ui, path: &Path, file_bytes: u64) -> Option<Action> {
+        ui.heading(format!("{} is in no known format", file_name(path)));
+        ui.label("If it holds plain samples, give their shape.");
+        row(ui, "Size", "", |ui| {
+            for (length, name) in self.size.iter_mut().zip(["x ", "y ", "z "]).rev() {
+                ui.add(DragValue::new(length).range(1..=1_000_000).prefix(name));
+            }
+        });
+        row(ui, "Type", "", |ui| {
+            ui.checkbox(&mut self.big_endian, "Big-endian");
+            ComboBox::from_id_salt("type").selected_text(self.sample_type).show_ui(ui, |ui| {
+                RawShape::type_names()
+                    .into_iter()
+                    .for_each(|name| _ = ui.selectable_value(&mut self.sample_type, name, name));
+            });
+        });
+        row(ui, "Bytes to skip", "", |ui| ui.add(DragValue::new(&mut self.offset)));
+        let ([x, y, z], order) = (self.size, if self.big_endian { "be" } else { "" });
+        let shape = format!("{x}x{y}x{z}:{}{order}:{}", self.sample_type, self.offset).parse::<RawShape>();
+        match &shape {
+            Ok(shape) if shape.file_bytes() == file_bytes => {
+                ui.colored_label(theme::GOOD, format!("That is the file's {file_bytes} bytes."))
+            }
+            Ok(shape) => ui.colored_label(
+                theme::WARNING,
+                format!("That is {} bytes, and the file has {file_bytes}.", shape.file_bytes()),
+            ),
+            Err(error) => ui.colored_label(theme::ERROR, error.to_string()),
+        };
+        let fitting = shape.ok().filter(|shape| shape.file_bytes() <= file_bytes);
+        buttons(ui, "Open", fitting.map(|shape| FileAction::OpenRaw(path.to_owned(), shape)), false)
+    }
+}
+
+fn path(ui: &mut Ui, purpose: Purpose, text: &str) -> Option<Action> {
+    ui.heading(purpose.title());
+    let mut typed = text.to_owned();
+    let entered = ui.input(|input| input.key_pressed(Key::Enter));
+    ui.add(TextEdit::singleline(&mut typed).hint_text("Type or paste a path").desired_width(f32::INFINITY))
+        .request_focus();
+    if purpose == Purpose::Export {
+        let names: Vec<String> =
+            crate::formats::write_formats().map(|(_, extensions)| format!(".{}", extensions[0])).collect();
+        hint(ui, format!("At full resolution. The extension picks the format: {}", names.join(" ")));
+    }
+    let action = (!typed.trim().is_empty()).then(|| FileAction::Use(purpose, typed_path(&typed)));
+    buttons(ui, if purpose.writes() { "Save" } else { "Open" }, action, entered)
+        .or((typed != text).then_some(Action::Ask(Some(Dialog::Path(purpose, typed)))))
+}
+
+fn buttons(ui: &mut Ui, name: &str, action: Option<FileAction>, entered: bool) -> Option<Action> {
+    let both = |ui: &mut Ui| {
+        let accepted = ui.add_enabled(action.is_some(), Button::new(name).selected(true)).clicked() || entered;
+        let cancelled = ui.button("Cancel").clicked();
+        action.filter(|_| accepted).map(Action::from).or(cancelled.then_some(Action::Ask(None)))
+    };
+    ui.horizontal(|ui| ui.with_layout(Layout::right_to_left(Align::Center), both).inner).inner
+}

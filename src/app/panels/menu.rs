@@ -1,0 +1,152 @@
+//! The bar at the top. Every key's action is in one of its menus.
+
+use egui::{Align, Button, Layout, Ui};
+
+use super::widgets::{keyed_item, segments};
+use crate::app::action::{Action, Dialog, Edit, FileAction, Look, Purpose, Switch};
+use crate::app::controller::App;
+use crate::app::document::{SCENE, file_name};
+use crate::app::keys::ZOOM_STEP;
+use crate::filters::FILTERS;
+use crate::formats;
+use crate::pipeline::Recipe;
+use crate::view::Compare;
+
+pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
+    egui::MenuBar::new().ui(ui, |ui| {
+        ui.spacing_mut().button_padding.x = 8.0;
+        ui.menu_button("File", |ui| file(ui, app, actions));
+        ui.add_enabled_ui(app.document.is_some(), |ui| {
+            ui.menu_button("Recipe", |ui| recipe(ui, app, actions));
+            ui.menu_button("View", |ui| view(ui, app, actions));
+        });
+        ui.menu_button("Help", |ui| {
+            keyed_item(ui, actions, Switch::Help, false);
+            ui.weak(concat!("Filterscope ", env!("CARGO_PKG_VERSION")));
+        });
+        ui.with_layout(Layout::right_to_left(Align::Center), |ui| tools(ui, app, actions));
+    });
+}
+
+fn item(ui: &mut Ui, actions: &mut Vec<Action>, label: &str, action: impl Into<Action>) {
+    if ui.button(label).clicked() {
+        actions.push(action.into());
+    }
+}
+
+pub fn samples(ui: &mut Ui, actions: &mut Vec<Action>) {
+    for name in formats::sample_names().map(|name| format!("sample:{name}")).chain([SCENE.to_owned()]) {
+        item(ui, actions, &name, FileAction::Use(Purpose::Open, name.clone().into()));
+    }
+}
+
+fn file(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
+    keyed_item(ui, actions, FileAction::Browse(Purpose::Open), false);
+    keyed_item(ui, actions, Action::Ask(Some(Dialog::Path(Purpose::Open, String::new()))), false);
+    item(ui, actions, "Open a DICOM folder…", FileAction::Browse(Purpose::OpenFolder));
+    ui.add_enabled_ui(!app.preferences.recent_files.is_empty(), |ui| {
+        ui.menu_button("Recent", |ui| {
+            for path in &app.preferences.recent_files {
+                if ui.button(file_name(path)).on_hover_text(path.display().to_string()).clicked() {
+                    actions.push(FileAction::Use(Purpose::Open, path.clone()).into());
+                }
+            }
+        });
+    });
+    ui.menu_button("Samples", |ui| samples(ui, actions));
+    ui.add_enabled_ui(app.document.is_some(), |ui| {
+        item(ui, actions, "Open a clean reference…", FileAction::Browse(Purpose::Reference));
+        keyed_item(ui, actions, FileAction::Neighbour(-1), false);
+        keyed_item(ui, actions, FileAction::Neighbour(1), false);
+        ui.separator();
+        for action in [FileAction::Browse(Purpose::Export), FileAction::Screenshot, FileAction::WindowScreenshot] {
+            keyed_item(ui, actions, action, false);
+        }
+    });
+    ui.separator();
+    keyed_item(ui, actions, Action::Quit, false);
+}
+
+fn recipe(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
+    let chain = &app.state.chain;
+    ui.add_enabled_ui(chain.can_undo(), |ui| keyed_item(ui, actions, Edit::Undo, false));
+    ui.add_enabled_ui(chain.can_redo(), |ui| keyed_item(ui, actions, Edit::Redo, false));
+    ui.separator();
+    for &spec in FILTERS {
+        keyed_item(ui, actions, Edit::Pick(spec), chain.selected_step().is_some_and(|step| step.spec == spec));
+    }
+    keyed_item(ui, actions, Edit::Replace(Recipe::default()), chain.recipe.steps.is_empty());
+    ui.separator();
+    for edit in [Edit::NudgeMain(1), Edit::NudgeMain(-1), Edit::NudgePasses(1), Edit::NudgePasses(-1)] {
+        keyed_item(ui, actions, edit, false);
+    }
+    ui.separator();
+    item(ui, actions, "Load a recipe…", FileAction::Browse(Purpose::LoadRecipe));
+    item(ui, actions, "Save the recipe…", FileAction::Browse(Purpose::SaveRecipe));
+    if let Some(last) = app.preferences.last_recipe() {
+        item(ui, actions, "The recipe from last time", Edit::Replace(last));
+    }
+    keyed_item(ui, actions, Action::CopyCommand, false);
+}
+
+fn view(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
+    let state = &app.state;
+    for compare in [Compare::Split, Compare::Side, Compare::Residual] {
+        keyed_item(ui, actions, Look::Compare(compare), state.view.compare == compare);
+    }
+    keyed_item(ui, actions, Look::Loupe, state.view.loupe.is_some());
+    ui.separator();
+    for look in [
+        Look::Zoom(ZOOM_STEP),
+        Look::Zoom(1.0 / ZOOM_STEP),
+        Look::Fit,
+        Look::ActualSize,
+        Look::NextSampler,
+        Look::AutomaticWindow,
+    ] {
+        keyed_item(ui, actions, look, false);
+    }
+    if app.facts().is_some_and(|facts| facts.header.is_volume()) {
+        ui.separator();
+        keyed_item(ui, actions, Look::NextPlane, false);
+        [1.0, -1.0, 10.0, -10.0].into_iter().for_each(|slices| keyed_item(ui, actions, Look::StepSlice(slices), false));
+    }
+    ui.separator();
+    keyed_item(ui, actions, Switch::Animation, state.animating);
+    keyed_item(ui, actions, Switch::Continuous, state.continuous);
+    keyed_item(ui, actions, Switch::Panels, false);
+    keyed_item(ui, actions, Switch::FullScreen, state.full_screen);
+}
+
+/// From the right edge inwards.
+fn tools(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
+    let Some(facts) = app.facts() else { return };
+    *ui.visuals_mut() = ui.ctx().global_style().visuals.clone();
+    ui.spacing_mut().button_padding = egui::vec2(8.0, 3.0);
+    let (view, zoom) = (&app.state.view, app.state.active_pane(facts).zoom);
+    ui.add_sized(
+        [48.0, 20.0],
+        egui::Label::new(egui::RichText::new(format!("{}%", crate::app::scales::tidy(100.0 * zoom))).weak()),
+    );
+    let fitted = if view.zoom.is_none() { Some(true) } else { (zoom == 1.0).then_some(false) };
+    if let Some(fit) = segments(ui, fitted, &[(Some(true), "Fit"), (Some(false), "1:1")]) {
+        actions.push(if fit == Some(true) { Look::Fit } else { Look::ActualSize }.into());
+    }
+    if ui
+        .add(Button::new("Loupe").selected(view.loupe.is_some()))
+        .on_hover_text("A movable 1:1 window that is computed first (L)")
+        .clicked()
+    {
+        actions.push(Look::Loupe.into());
+    }
+    ui.add_space(10.0);
+    let modes = [
+        (Compare::Original, "Original"),
+        (Compare::Off, "Result"),
+        (Compare::Split, "Split"),
+        (Compare::Side, "Side by side"),
+        (Compare::Residual, "Residual"),
+    ];
+    let offered = &modes[..modes.len() - usize::from(!view.has_residual())];
+    actions.extend(segments(ui, app.state.drawn_view().compare, offered).map(|compare| Look::Compare(compare).into()));
+}

@@ -1,0 +1,225 @@
+//! The selected step's controls, made from its filter's declaration.
+
+use egui::{Button, RichText, TextEdit, Ui};
+
+use super::Context;
+use super::widgets::{Icon, hint, icon, number, rail, row, section, segments, title_case};
+use crate::app::action::{Action, Edit};
+use crate::app::scales::{Scale, Unit};
+use crate::app::theme;
+use crate::filters::{Intensity, Kind, LengthUnit, Parameter, Step, Value};
+
+#[derive(Default)]
+pub struct Parameters {
+    /// The lengths that are shown axis by axis.
+    per_axis: Vec<&'static str>,
+    /// The parameter whose text is being typed, and that text.
+    typing: Option<(&'static str, String)>,
+    /// A slider has moved since the pointer was last up.
+    dragging: bool,
+}
+
+impl Parameters {
+    pub fn show(&mut self, ui: &mut Ui, context: &mut Context<'_>) {
+        let chain = &context.app.state.chain;
+        if let Some(original) = chain.selected_step() {
+            section(ui, original.spec.label);
+            let mut step = original.clone();
+            let offered: Vec<_> =
+                original.spec.all_parameters().filter(|parameter| applies(parameter, context)).collect();
+            for parameter in offered {
+                ui.push_id(parameter.name, |ui| self.parameter(ui, context, &mut step, parameter));
+            }
+            for (name, _) in original.spec.presets {
+                if ui.button(format!("{} preset", title_case(name))).clicked() {
+                    step = Step::named(name).unwrap_or(step);
+                }
+            }
+            if step != *original {
+                context.act(Edit::Set(chain.selected, step));
+                self.dragging = true;
+            }
+        }
+        if self.dragging && !ui.input(|input| input.pointer.any_down()) {
+            context.act(Edit::Release);
+            self.dragging = false;
+        }
+        if context.facts.document.is_scene() {
+            scene_noise(ui, context);
+        }
+    }
+
+    fn parameter(&mut self, ui: &mut Ui, context: &mut Context<'_>, step: &mut Step, parameter: &'static Parameter) {
+        let in_3d = step.is_3d(context.facts.document.raster.header());
+        let (value, name) = (step.value(parameter, in_3d), title_case(parameter.name));
+        if let Some(scale) = Scale::of(step, parameter, context.facts.document) {
+            return self.slider(ui, context, step, parameter, scale);
+        }
+        match (parameter.kind, value) {
+            (_, Value::Switch(mut on)) => {
+                if ui.checkbox(&mut on, name).on_hover_text(parameter.help).changed() {
+                    step.set(parameter, Value::Switch(on));
+                }
+            }
+            (Kind::Choice(choices), value) => {
+                let choices: Vec<(&str, &str)> = choices.iter().map(|&choice| (choice, choice)).collect();
+                if let Some(choice) = row(ui, name, parameter.help, |ui| {
+                    segments(ui, value.to_string().as_str(), &choices).map(str::to_owned)
+                }) {
+                    step.set(parameter, Value::Text(choice));
+                }
+            }
+            (_, value) => self.text(ui, context, step, parameter, &value),
+        }
+    }
+
+    fn slider(
+        &mut self,
+        ui: &mut Ui,
+        context: &Context<'_>,
+        step: &mut Step,
+        parameter: &'static Parameter,
+        scale: Scale,
+    ) {
+        let document = context.facts.document;
+        let in_3d = step.is_3d(document.raster.header());
+        let (value, name) = (step.value(parameter, in_3d), title_case(parameter.name));
+        let speed = if scale.whole { 0.1 } else { (scale.value / 100.0).max(scale.range[1] / 1e4) };
+        let mut amount = scale.value;
+        let label = RichText::new(&name).color(if parameter.main { egui::Color32::WHITE } else { theme::TEXT });
+        ui.spacing_mut().item_spacing.y = 2.0;
+        row(ui, label, parameter.help, |ui| {
+            ui.spacing_mut().item_spacing.x = 3.0;
+            let is_default = value == parameter.default(in_3d);
+            if ui.add_visible(!is_default, |ui: &mut Ui| icon(ui, Icon::Reset, "Back to the default")).clicked() {
+                step.reset(parameter);
+            }
+            if ui.add(number(&mut amount, speed)).on_hover_text("Drag, or click and type").changed() {
+                step.set(parameter, scale.typed(amount));
+            }
+            if let Some(unit) = unit_menu(ui, context, parameter, scale) {
+                step.set(parameter, scale.converted(unit, step, parameter, document));
+            }
+            if matches!(value, Value::Axes(..)) {
+                let shown = self.per_axis.contains(&parameter.name);
+                if ui
+                    .add(Button::selectable(shown, RichText::new("xyz").small()))
+                    .on_hover_text("Set each axis by itself")
+                    .clicked()
+                {
+                    self.per_axis.retain(|name| *name != parameter.name);
+                    self.per_axis.extend((!shown).then_some(parameter.name));
+                }
+            }
+            if value == Value::Intensity(Intensity::Auto) {
+                hint(ui, "auto").on_hover_text("Derived from the estimated noise");
+            }
+        });
+        if rail(ui, &mut amount, scale.range[0]..=scale.range[1], &name).changed() {
+            step.set(parameter, scale.to_value(amount));
+        }
+        if let Value::Axes(axes, unit) = value {
+            let used = if in_3d { 3 } else { 2 };
+            if self.per_axis.contains(&parameter.name) || axes[..used].iter().any(|&length| length != axes[0]) {
+                each_axis(ui, axes, used, scale, speed)
+                    .into_iter()
+                    .for_each(|axes| step.set(parameter, Value::Axes(axes, unit)));
+            }
+        }
+        ui.add_space(3.0);
+    }
+
+    /// A value that is taken when its field is left.
+    fn text(
+        &mut self,
+        ui: &mut Ui,
+        context: &mut Context<'_>,
+        step: &mut Step,
+        parameter: &'static Parameter,
+        value: &Value,
+    ) {
+        let typed = self.typing.as_ref().filter(|(name, _)| *name == parameter.name);
+        let mut text = typed.map_or(value.to_string(), |(_, text)| text.clone());
+        let field = row(ui, title_case(parameter.name), parameter.help, |ui| {
+            ui.add(TextEdit::singleline(&mut text).desired_width(170.0))
+        });
+        if field.lost_focus() {
+            self.typing = None;
+            match parameter.parse(&text) {
+                _ if text.trim().is_empty() => step.reset(parameter),
+                Ok(value) => step.set(parameter, value),
+                Err(error) => context.act(crate::app::action::Notice::Warning(error.to_string())),
+            }
+        } else if field.has_focus() {
+            self.typing = Some((parameter.name, text));
+        }
+    }
+}
+
+/// Controls that could do nothing for the open file are left out, unless the recipe sets them.
+fn applies(parameter: &Parameter, context: &Context<'_>) -> bool {
+    let header = context.facts.document.raster.header();
+    let chosen = context
+        .app
+        .state
+        .chain
+        .selected_step()
+        .is_some_and(|step| step.chosen().any(|(chosen, _)| chosen == parameter));
+    chosen
+        || match parameter.name {
+            "slicewise" => header.is_volume(),
+            "channels" => header.groups() > 1,
+            _ => true,
+        }
+}
+
+fn unit_menu(ui: &mut Ui, context: &Context<'_>, parameter: &Parameter, scale: Scale) -> Option<Unit> {
+    let header = context.facts.document.raster.header();
+    let real = header.metadata.unit.as_deref().unwrap_or(if header.metadata.photo { "levels" } else { "units" });
+    let units: Vec<(Unit, &str, &str)> = match parameter.kind {
+        Kind::Intensity => vec![
+            (Unit::Real, real, "The file's own units"),
+            (Unit::Percent, "%", "A share of each file's range"),
+            (Unit::Noise, "× noise", "A multiple of each file's estimated noise, which carries over best"),
+        ],
+        Kind::Length { physical: true } if header.geometry.spacing_mm.is_some() => vec![
+            (Unit::Length(LengthUnit::Samples), "px", "Samples"),
+            (Unit::Length(LengthUnit::Millimetres), "mm", "Millimetres, the same along every axis"),
+            (Unit::Length(LengthUnit::Micrometres), "µm", "Micrometres, the same along every axis"),
+        ],
+        _ => return None,
+    };
+    let current = units.iter().find(|(unit, ..)| *unit == scale.unit)?.1;
+    let list = |ui: &mut Ui| {
+        let clicked = |(unit, name, help): &&(Unit, &str, &str)| {
+            ui.selectable_label(*unit == scale.unit, *name).on_hover_text(*help).clicked()
+        };
+        units.iter().filter(clicked).fold(None, |_, (unit, ..)| Some(*unit))
+    };
+    let menu = ui.menu_button(RichText::new(current).small(), list);
+    menu.response.on_hover_text("Change the unit");
+    menu.inner.flatten()
+}
+
+fn each_axis(ui: &mut Ui, mut axes: [f64; 3], used: usize, scale: Scale, speed: f64) -> Option<[f64; 3]> {
+    let before = axes;
+    ui.horizontal(|ui| {
+        for (length, name) in axes.iter_mut().zip(["x", "y", "z"]).take(used) {
+            hint(ui, name);
+            if ui.add(number(length, speed)).changed() {
+                *length = if scale.whole { length.round() } else { crate::app::scales::tidy(*length) }
+                    .clamp(scale.range[0], scale.range[1]);
+            }
+        }
+    });
+    (axes != before).then_some(axes)
+}
+
+fn scene_noise(ui: &mut Ui, context: &mut Context<'_>) {
+    section(ui, "Scene");
+    let mut noise = context.app.state.scene_noise;
+    let typed = row(ui, "Added noise", "Its standard deviation, in levels", |ui| ui.add(number(&mut noise, 0.2)));
+    if (typed | rail(ui, &mut noise, 0.0..=60.0, "Added noise")).changed() {
+        context.act(Action::SceneNoise(noise.clamp(0.0, 60.0).round()));
+    }
+}

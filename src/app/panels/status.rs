@@ -1,0 +1,94 @@
+//! The line at the bottom: what is under the pointer, and what is under way.
+
+use egui::{Align, Label, Layout, ProgressBar, RichText, Ui};
+
+use super::widgets::{Icon, hint, icon, value_text};
+use crate::app::action::{Action, FileAction};
+use crate::app::controller::App;
+use crate::app::document::file_name;
+use crate::app::engine::Probe;
+use crate::app::state::Facts;
+use crate::app::theme;
+
+/// With more channels than this, only the one on show is spelt out.
+const MOST_VALUES: usize = 4;
+
+pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
+    ui.horizontal(|ui| {
+        ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
+            activity(ui, app, actions);
+            let Some(facts) = app.facts() else { return };
+            ui.with_layout(Layout::left_to_right(Align::Center), |ui| match &app.shown.probe {
+                Some(probe) => {
+                    ui.add(Label::new(RichText::new(under_pointer(probe, facts, app)).monospace()).truncate())
+                }
+                None => ui.add(Label::new(RichText::new(summary(facts)).small().color(theme::WEAK)).truncate()),
+            });
+        });
+    });
+}
+
+fn activity(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
+    let bar = |ui: &mut Ui, share: f32| {
+        ui.add(ProgressBar::new(share).desired_width(110.0).desired_height(5.0).fill(theme::ACCENT))
+    };
+    let repeating =
+        app.state.continuous || app.state.animating || app.document.as_ref().is_some_and(|open| open.is_scene());
+    if let Some((path, share)) = app.files.reading() {
+        if icon(ui, Icon::Close, "Stop opening").clicked() {
+            actions.push(FileAction::CancelOpening.into());
+        }
+        bar(ui, share);
+        hint(ui, format!("Opening {}", file_name(path)));
+    } else if app.files.is_writing() {
+        hint(ui, "Saving…");
+    } else if app.document.is_some() && app.shown.progress.share < 1.0 && !repeating {
+        bar(ui, app.shown.progress.share as f32);
+        hint(ui, "Filtering");
+    } else {
+        hint(ui, "Space: the original   F1: keys");
+    }
+}
+
+fn summary(facts: Facts<'_>) -> String {
+    let header = facts.document.raster.header();
+    let size: Vec<String> =
+        header.size[..if header.is_volume() { 3 } else { 2 }].iter().map(usize::to_string).collect();
+    let channels = match (header.color, header.channels) {
+        (true, count) => format!(" · {}", &"RGBA"[..count]),
+        (false, 1) => String::new(),
+        (false, count) => format!(" · {count} channels"),
+    };
+    format!("{} · {}{channels} · {}", facts.document.name(), size.join(" × "), header.sample_type.name())
+}
+
+fn under_pointer(probe: &Probe, facts: Facts<'_>, app: &App) -> String {
+    let (header, channels) = (facts.document.raster.header(), &app.state.view.channels);
+    let index: Vec<String> = probe.at[..if header.is_volume() { 3 } else { 2 }].iter().map(usize::to_string).collect();
+    let place = header.geometry.ras_from_voxel.map(|affine| {
+        let mm = |row: [f64; 4]| row[3] + (0..3).map(|axis| row[axis] * probe.at[axis] as f64).sum::<f64>();
+        let named = |(row, [minus, plus]): (usize, [char; 2])| {
+            format!("{}{:.1}", if mm(affine[row]) < 0.0 { minus } else { plus }, mm(affine[row]).abs())
+        };
+        format!(
+            "  {} mm",
+            [['L', 'R'], ['P', 'A'], ['I', 'S']].into_iter().enumerate().map(named).collect::<Vec<_>>().join(" ")
+        )
+    });
+    let values = |values: &[f64], channel: usize| match values.get(channel).filter(|_| values.len() > MOST_VALUES) {
+        Some(&value) => format!("[{channel}] {}", value_text(value)),
+        None => values.iter().map(|&value| value_text(value)).collect::<Vec<_>>().join(" "),
+    };
+    let before = values(&probe.before, app.state.view.original_channels.as_ref().unwrap_or(channels).channel);
+    let after = match &probe.after {
+        _ if app.state.chain.recipe.active().next().is_none() => String::new(),
+        Some(after) => format!(" → {}", values(after, channels.channel)),
+        None => " → …".into(),
+    };
+    format!(
+        "({}){}  {before}{after} {}",
+        index.join(", "),
+        place.unwrap_or_default(),
+        header.metadata.unit.as_deref().unwrap_or_default()
+    )
+}

@@ -1,0 +1,161 @@
+//! Small widgets that several panels share.
+
+use std::ops::RangeInclusive;
+
+use egui::{
+    Align, Button, Color32, DragValue, Layout, Response, RichText, Role, Sense, Shape, Slider, Stroke, Ui, WidgetInfo,
+    vec2,
+};
+
+use crate::app::action::Action;
+use crate::app::{keys, theme};
+
+/// The heading of a group of controls.
+pub fn section(ui: &mut Ui, title: &str) {
+    ui.add_space(6.0);
+    ui.label(RichText::new(title.to_uppercase()).small().extra_letter_spacing(0.8).color(theme::WEAK));
+}
+
+pub fn hint(ui: &mut Ui, text: impl Into<String>) -> Response {
+    ui.label(RichText::new(text).small().color(theme::WEAK))
+}
+
+/// A name on the left, and `controls` from the right edge inwards.
+pub fn row<R>(ui: &mut Ui, name: impl Into<egui::WidgetText>, help: &str, controls: impl FnOnce(&mut Ui) -> R) -> R {
+    let both = |ui: &mut Ui| {
+        let label = ui.label(name);
+        if !help.is_empty() {
+            label.on_hover_text(help);
+        }
+        ui.with_layout(Layout::right_to_left(Align::Center), controls).inner
+    };
+    ui.horizontal(both).inner
+}
+
+pub fn tabs<T: Copy + PartialEq>(ui: &mut Ui, current: &mut T, tabs: &[(T, &str)]) {
+    ui.horizontal(|ui| {
+        ui.spacing_mut().item_spacing.x = 0.0;
+        let width = ui.available_width() / tabs.len() as f32;
+        for &(tab, name) in tabs {
+            let text = RichText::new(name).color(if tab == *current { Color32::WHITE } else { theme::WEAK });
+            let response = ui.add_sized([width, 32.0], Button::new(text).frame(false));
+            if response.clicked() {
+                *current = tab;
+            }
+            if tab == *current {
+                ui.painter().hline(
+                    response.rect.x_range(),
+                    response.rect.bottom() - 1.0,
+                    Stroke::new(2.0, theme::ACCENT),
+                );
+            }
+        }
+    });
+}
+
+/// Buttons side by side, of which one is on. Gives the one that was clicked.
+pub fn segments<T: Copy + PartialEq>(ui: &mut Ui, current: T, choices: &[(T, &str)]) -> Option<T> {
+    let backwards = ui.layout().prefer_right_to_left();
+    let buttons = |ui: &mut Ui| {
+        ui.spacing_mut().item_spacing.x = 1.0;
+        let ordered =
+            (0..choices.len()).map(|index| choices[if backwards { choices.len() - 1 - index } else { index }]);
+        ordered
+            .filter(|&(choice, name)| ui.add(Button::new(name).selected(choice == current)).clicked())
+            .fold(None, |_, (choice, _)| Some(choice))
+    };
+    ui.scope(buttons).inner
+}
+
+/// A slider over the whole width. Over a wide range it gives the small values, which matter most, more of its length.
+pub fn rail(ui: &mut Ui, value: &mut f64, range: RangeInclusive<f64>, name: &str) -> Response {
+    let (low, span) = (*range.start(), (range.end() - range.start()).max(f64::MIN_POSITIVE));
+    let power = if low >= 0.0 && !(1.0..=16.0).contains(&span) { 2.5 } else { 1.0 };
+    let mut place = ((*value - low) / span).clamp(0.0, 1.0).powf(1.0 / power);
+    let slider = |ui: &mut Ui| {
+        (ui.spacing_mut().slider_width, ui.spacing_mut().interact_size.y) = (ui.available_width(), 14.0);
+        ui.add(Slider::new(&mut place, 0.0..=1.0).show_value(false).smart_aim(false))
+    };
+    let response = ui.scope(slider).inner;
+    response.widget_info(|| WidgetInfo::slider(true, *value, name));
+    if response.changed() {
+        *value = low + span * place.powf(power);
+    }
+    response
+}
+
+/// A number that can be dragged, or clicked and typed. A decimal comma reads as a point.
+pub fn number<'a>(value: &'a mut f64, speed: f64) -> DragValue<'a> {
+    let shown = |number: f64, _| match number.abs() {
+        size if size != 0.0 && !(1e-4..1e7).contains(&size) => format!("{number:.2e}"),
+        _ => format!("{}", format!("{number:.5e}").parse::<f64>().unwrap_or(number)),
+    };
+    let typed = |text: &str| text.trim().replace(',', ".").parse::<f64>().ok().filter(|number| number.is_finite());
+    DragValue::new(value)
+        .speed(speed)
+        .custom_formatter(shown)
+        .custom_parser(typed)
+        .update_while_editing(false)
+        .min_size(vec2(50.0, 0.0))
+}
+
+#[derive(Clone, Copy)]
+pub enum Icon {
+    Up,
+    Down,
+    Close,
+    Reset,
+    Play,
+    Pause,
+}
+
+/// Icons are drawn, so that they look the same whatever fonts there are.
+pub fn icon(ui: &mut Ui, icon: Icon, name: &str) -> Response {
+    let (rect, response) = ui.allocate_exact_size(vec2(18.0, 20.0), Sense::click());
+    response.widget_info(|| WidgetInfo::labeled(Role::Button, ui.is_enabled(), name));
+    let color = if response.hovered() { Color32::WHITE } else { theme::WEAK };
+    let at = |x: f32, y: f32| rect.center() + vec2(x, y);
+    let line = |points: Vec<egui::Pos2>| Shape::line(points, Stroke::new(1.4, color));
+    let arc = (0..=12).map(|step| -2.3 + 0.42 * step as f32).map(|angle| at(4.3 * angle.cos(), 4.3 * angle.sin()));
+    ui.painter().extend(match icon {
+        Icon::Up => vec![line(vec![at(-4.0, 2.0), at(0.0, -2.0), at(4.0, 2.0)])],
+        Icon::Down => vec![line(vec![at(-4.0, -2.0), at(0.0, 2.0), at(4.0, -2.0)])],
+        Icon::Close => vec![line(vec![at(-3.5, -3.5), at(3.5, 3.5)]), line(vec![at(-3.5, 3.5), at(3.5, -3.5)])],
+        Icon::Reset => vec![line(arc.collect()), line(vec![at(-3.6, -6.0), at(-3.6, -2.4), at(0.0, -2.4)])],
+        Icon::Play => {
+            vec![Shape::convex_polygon(vec![at(-3.5, -5.0), at(5.0, 0.0), at(-3.5, 5.0)], color, Stroke::NONE)]
+        }
+        Icon::Pause => {
+            [-2.5, 2.5].map(|x| Shape::line_segment([at(x, -5.0), at(x, 5.0)], Stroke::new(2.6, color))).into()
+        }
+    });
+    response.on_hover_text(name)
+}
+
+/// A menu's line for an action that has a key. `on` marks a switch that is on.
+pub fn keyed_item(ui: &mut Ui, actions: &mut Vec<Action>, action: impl Into<Action>, on: bool) {
+    let action = action.into();
+    if let Some(binding) = keys::binding_of(&action)
+        && ui.add(Button::new(binding.label).shortcut_text(binding.shown()).selected(on)).clicked()
+    {
+        actions.push(action);
+    }
+}
+
+/// `sigma-range` as `Sigma range`.
+pub fn title_case(name: &str) -> String {
+    let mut letters = name.chars().map(|letter| if letter == '-' { ' ' } else { letter });
+    match name.len() {
+        1 => name.into(),
+        _ => letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect(),
+    }
+}
+
+/// A sample or a measure, to five digits.
+pub fn value_text(value: f64) -> String {
+    match value.abs() {
+        size if value.fract() == 0.0 && size < 1e9 => format!("{value}"),
+        size if (1e-3..1e6).contains(&size) => format!("{}", format!("{value:.4e}").parse::<f64>().unwrap_or(value)),
+        _ => format!("{value:.3e}"),
+    }
+}

@@ -1,0 +1,86 @@
+//! Work that runs beside the window: loading, saving, measuring.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, mpsc};
+
+use crate::cpu::{self, Cancel};
+use crate::error::{Error, Result};
+
+/// Asks the window to look at its tasks and its engine again. Any thread may call it.
+pub type Wake = Arc<dyn Fn() + Send + Sync>;
+
+/// A thread whose result the window collects when it is there. Dropping it cancels the work.
+pub struct Task<T> {
+    result: mpsc::Receiver<Result<T>>,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    dropped: AtomicBool,
+    thousandths: AtomicU32,
+}
+
+/// A task's side of the link to the window.
+#[derive(Clone)]
+pub struct Link {
+    pub cancel: Cancel,
+    shared: Arc<Shared>,
+    wake: Wake,
+}
+
+impl Link {
+    /// Reports the share that is done.
+    pub fn progress(&self, share: f64) {
+        let thousandths = (share * 1e3) as u32;
+        if self.shared.thousandths.swap(thousandths, Ordering::Relaxed) / 10 != thousandths / 10 {
+            (self.wake)();
+        }
+    }
+}
+
+impl<T: Send + 'static> Task<T> {
+    /// The work gets threads of its own, so that the engine's tiles never queue behind it.
+    pub fn start(wake: &Wake, work: impl FnOnce(&Link) -> Result<T> + Send + 'static) -> Self {
+        let (sender, result) = mpsc::channel();
+        let shared = Arc::new(Shared::default());
+        let watched = shared.clone();
+        let link = Link {
+            cancel: Cancel::when(move || watched.dropped.load(Ordering::Relaxed)),
+            shared: shared.clone(),
+            wake: wake.clone(),
+        };
+        std::thread::spawn(move || {
+            let work = std::panic::AssertUnwindSafe(|| cpu::with_threads(cpu::threads(), || work(&link)).flatten());
+            _ = sender.send(
+                std::panic::catch_unwind(work)
+                    .unwrap_or_else(|_| Err(Error::Failed("an internal error stopped the work".into()))),
+            );
+            (link.wake)();
+        });
+        Self { result, shared }
+    }
+
+    /// The share that is done, as last reported.
+    pub fn progress(&self) -> f32 {
+        self.shared.thousandths.load(Ordering::Relaxed) as f32 / 1e3
+    }
+
+    /// The result of the task in `slot`, once: the slot is then empty.
+    pub fn finished(slot: &mut Option<Self>) -> Option<Result<T>> {
+        let result = slot.as_ref()?.result.try_recv().ok()?;
+        *slot = None;
+        Some(result)
+    }
+
+    /// Blocks until the work has ended.
+    pub fn wait(self) -> Result<T> {
+        self.result.recv().unwrap_or(Err(Error::Cancelled))
+    }
+}
+
+impl<T> Drop for Task<T> {
+    fn drop(&mut self) {
+        self.shared.dropped.store(true, Ordering::Relaxed);
+    }
+}
