@@ -1,1 +1,309 @@
-//! Behaviour without a window.
+//! Behaviour without a window: actions in, state and pictures out.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use egui_kittest::Harness;
+use egui_kittest::kittest::Queryable;
+
+use super::action::{Action, Dialog, Edit, FileAction, Look, Notice, Purpose};
+use super::controller::App;
+use super::offscreen::Offscreen;
+use super::panels::Panels;
+use super::screen::Screen;
+use super::{Options, keys, theme};
+use crate::formats::{self, OpenOptions, SaveOptions};
+use crate::pipeline::tests::inputs::{header, scene};
+use crate::pipeline::tests::run;
+use crate::pipeline::{Device, DeviceChoice, Recipe};
+use crate::raster::{Header, Raster, SampleType};
+use crate::view::{self, Compare, Mode, Plane, Settings, View};
+
+/// A folder of small files of every kind, good and bad.
+pub fn folder() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let mut thick = Header { frames: 2, ..Header::new([20, 18, 6], SampleType::I16) };
+    thick.geometry.spacing_mm = Some([1.0, 1.0, 4.0]);
+    let mut cube = Header { channels: 12, ..Header::new([9, 7, 1], SampleType::F32) };
+    cube.metadata.wavelengths_nm = (0..12).map(|band| 450.0 + 20.0 * f64::from(band)).collect();
+    let headers = [
+        ("a.png", header([64, 48, 1], 3, SampleType::U8)),
+        ("b.png", header([1, 1, 1], 4, SampleType::U16)),
+        ("d.nii", thick),
+        ("e.hdr", cube),
+    ];
+    for (name, header) in headers {
+        let name = name.replace(".hdr", ".img");
+        let options = SaveOptions { format: name.ends_with(".img").then(|| "envi".into()), ..SaveOptions::default() };
+        formats::save(&scene(header, 1), &folder.path().join(name), &options).unwrap();
+    }
+    std::fs::write(folder.path().join("c.png"), b"\x89PNG\r\n\x1a\n and then nothing of use").unwrap();
+    std::fs::write(folder.path().join("f.bin"), [7; 24]).unwrap();
+    folder
+}
+
+pub fn open(path: &Path, device: DeviceChoice) -> Offscreen {
+    let mut window = Offscreen::new(Options {
+        inputs: vec![path.to_owned()],
+        open: OpenOptions::default(),
+        recipe: Recipe::default(),
+        view: Arc::new(|raster| Ok(View::for_raster(raster))),
+        size: Some([64, 48]),
+        device,
+        device_memory: None,
+        interop: true,
+        screenshot_folder: path.with_file_name("shots"),
+        frames: None,
+        animate: false,
+    });
+    window.run_until(|app| !app.shown.hardware.starting);
+    settle(&mut window);
+    window
+}
+
+pub fn settle(window: &mut Offscreen) {
+    let busy = |app: &App| app.files.reading().is_some() || app.files.is_writing() || app.files.wants_screenshot;
+    window.run_until(|app| !busy(app) && (app.document.is_none() || app.is_current()));
+}
+
+fn press(window: &mut Offscreen, chords: &str) {
+    for chord in chords.split(' ') {
+        window.app.act(keys::action_of(chord).unwrap());
+        settle(window);
+    }
+}
+
+fn act(window: &mut Offscreen, action: impl Into<Action>) {
+    window.app.act(action.into());
+    settle(window);
+}
+
+fn recipe(window: &Offscreen) -> String {
+    window.app.state.chain.recipe.to_string()
+}
+
+fn source(window: &Offscreen) -> Arc<Raster> {
+    window.app.document.as_ref().unwrap().raster.clone()
+}
+
+/// What is on screen, without alpha, against what `apply` and `render` give.
+fn assert_shows(window: &Offscreen, steps: &[&str], levels: u8) {
+    let (source, (size, shown)) = (source(window), window.screen.picture().unwrap());
+    let expected =
+        view::render(&Device::Cpu, &source, &run(steps, &source, DeviceChoice::Cpu), &window.app.state.view, size)
+            .unwrap();
+    assert!(shown.iter().zip(expected).all(|(shown, expected)| shown.abs_diff(expected) <= levels), "{steps:?}");
+}
+
+fn keys_drive_the_picture(device: DeviceChoice, levels: u8) {
+    let folder = folder();
+    let mut window = open(&folder.path().join("a.png"), device);
+    press(&mut window, "3 ] }");
+    assert_eq!(recipe(&window), "bilateral:sigma-range=12.5%,passes=2");
+    assert_shows(&window, &["bilateral:sigma-range=12.5%,passes=2"], levels);
+    assert!(window.app.title().starts_with("a.png — bilateral — ") && window.app.title().contains(" FPS, "));
+    press(&mut window, "Space");
+    assert_shows(&window, &[], levels);
+    act(&mut window, Action::Peek(false));
+    press(&mut window, "1");
+    assert_shows(&window, &["box"], levels);
+    press(&mut window, "0");
+    assert_shows(&window, &[], levels);
+}
+
+#[test]
+fn what_is_shown_is_what_apply_gives() {
+    keys_drive_the_picture(DeviceChoice::Cpu, 0);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_what_is_shown_is_what_apply_gives() {
+    keys_drive_the_picture(DeviceChoice::Cuda(0), 2);
+}
+
+#[test]
+fn a_number_replaces_the_selected_step_and_each_filter_remembers_its_settings() {
+    let folder = folder();
+    let mut window = open(&folder.path().join("a.png"), DeviceChoice::Cpu);
+    press(&mut window, "1 ] ]");
+    act(&mut window, Edit::Add(crate::filters::FILTERS[1]));
+    press(&mut window, "7");
+    assert_eq!(recipe(&window), "box:radius=6 median");
+    act(&mut window, Edit::Move { from: 1, to: 0 });
+    act(&mut window, Edit::Remove(1));
+    press(&mut window, "1");
+    assert_eq!(recipe(&window), "box:radius=6");
+    press(&mut window, "Ctrl+Z Ctrl+Z");
+    assert_eq!(recipe(&window), "median box:radius=6");
+    press(&mut window, "Ctrl+Shift+Z");
+    assert_eq!(recipe(&window), "median");
+}
+
+#[test]
+fn one_drag_of_a_slider_is_one_step_of_undo() {
+    let folder = folder();
+    let mut window = open(&folder.path().join("a.png"), DeviceChoice::Cpu);
+    press(&mut window, "1");
+    for drag in [[5, 6, 7], [8, 9, 10]] {
+        drag.into_iter()
+            .for_each(|radius| window.app.act(Edit::Set(0, format!("box:radius={radius}").parse().unwrap()).into()));
+        act(&mut window, Edit::Release);
+    }
+    press(&mut window, "Ctrl+Z");
+    assert_eq!(recipe(&window), "box:radius=7");
+    press(&mut window, "Ctrl+Z");
+    assert_eq!(recipe(&window), "box");
+}
+
+#[test]
+fn thick_slices_start_with_equal_physical_reach() {
+    let folder = folder();
+    let mut window = open(&folder.path().join("d.nii"), DeviceChoice::Cpu);
+    press(&mut window, "1");
+    assert_eq!(recipe(&window), "box:radius=4x4x1");
+    press(&mut window, "] ] ] ]");
+    assert_eq!(recipe(&window), "box:radius=8x8x2");
+    press(&mut window, "2");
+    assert_eq!(recipe(&window), "gaussian:sigma=2x2x0.5");
+}
+
+#[test]
+fn v_goes_through_every_plane_and_mode_and_back() {
+    let folder = folder();
+    let mut window = open(&folder.path().join("d.nii"), DeviceChoice::Cpu);
+    let first = window.app.state.view.clone();
+    let mut seen = Vec::new();
+    for _ in 0..8 {
+        press(&mut window, "V");
+        seen.push((window.app.state.view.plane, window.app.state.view.mode));
+    }
+    assert!(seen.contains(&(Plane::Ortho, Mode::Slice)) && seen.iter().any(|(_, mode)| *mode == Mode::Iso));
+    assert_eq!(window.app.state.view, first);
+    press(&mut window, "Up Up Down");
+    assert_eq!(window.app.state.view.crosshair[2], first.crosshair[2] + 1.0);
+}
+
+#[test]
+fn a_bad_file_leaves_the_picture_open_and_the_next_one_keeps_the_recipe() {
+    let folder = folder();
+    let mut window = open(&folder.path().join("b.png"), DeviceChoice::Cpu);
+    let name = |window: &Offscreen| window.app.document.as_ref().unwrap().name();
+    press(&mut window, "7 Right");
+    assert_eq!(name(&window), "b.png");
+    assert!(
+        window.app.notices.current().any(|(notice, _)| matches!(notice, Notice::Error(text) if text.contains("c.png")))
+    );
+    press(&mut window, "Right");
+    assert_eq!((name(&window), recipe(&window)), ("d.nii".into(), "median".into()));
+    assert_eq!(window.app.notices.current().count(), 0);
+}
+
+#[test]
+fn a_headerless_file_asks_for_its_shape() {
+    let folder = folder();
+    let path = folder.path().join("f.bin");
+    let mut window = open(&path, DeviceChoice::Cpu);
+    assert_eq!(window.app.state.dialog, Some(Dialog::RawShape { path: path.clone(), file_bytes: 24 }));
+    act(&mut window, FileAction::OpenRaw(path, "3x2x2:uint16".parse().unwrap()));
+    assert_eq!((source(&window).header().size, source(&window).value([2, 1, 1], 0, 0)), ([3, 2, 2], 1799.0));
+}
+
+#[test]
+fn screenshots_never_overwrite_and_a_dropped_one_restores_its_settings() {
+    let folder = folder();
+    let mut window = open(&folder.path().join("a.png"), DeviceChoice::Cpu);
+    press(&mut window, "2 ] S F12 F12 0 S");
+    let shots: Vec<PathBuf> =
+        ["001", "002"].map(|number| folder.path().join(format!("shots/a-gaussian-{number}.png"))).into();
+    assert_eq!(Settings::load(&shots[1]).unwrap().recipe.to_string(), "gaussian:sigma=2.5");
+    assert!(
+        window
+            .app
+            .notices
+            .current()
+            .any(|(notice, _)| matches!(notice, Notice::Done(text) if text.contains("a-gaussian-002.png")))
+    );
+    act(&mut window, FileAction::Drop(shots[0].clone()));
+    assert_eq!((recipe(&window), window.app.state.view.compare), ("gaussian:sigma=2.5".into(), Compare::Split));
+    assert_eq!(window.app.document.as_ref().unwrap().name(), "a.png");
+}
+
+#[test]
+fn export_writes_the_whole_result_and_asks_before_replacing() {
+    let folder = folder();
+    let (mut window, target) = (open(&folder.path().join("d.nii"), DeviceChoice::Cpu), folder.path().join("out.nii"));
+    press(&mut window, "7");
+    act(&mut window, FileAction::Use(Purpose::Export, target.clone()));
+    let expected = run(&[recipe(&window)], &source(&window), DeviceChoice::Cpu);
+    press(&mut window, "1");
+    act(&mut window, FileAction::Use(Purpose::Export, target.clone()));
+    assert_eq!(window.app.state.dialog, Some(Dialog::Overwrite(Purpose::Export, target.clone())));
+    assert_eq!(formats::open(&target, &OpenOptions::default()).unwrap().samples(), expected.samples());
+}
+
+#[test]
+fn the_pointer_reads_the_sample_before_and_after() {
+    let folder = folder();
+    let mut window = open(&folder.path().join("a.png"), DeviceChoice::Cpu);
+    press(&mut window, "1");
+    window.app.act(Look::Hover(Some([10.5, 20.5])).into());
+    window.run_until(|app| app.shown.probe.is_some());
+    let (probe, before) = (window.app.shown.probe.clone().unwrap(), source(&window));
+    let at = |raster: &Raster| (0..3).map(|channel| raster.value([10, 20, 0], channel, 0)).collect::<Vec<_>>();
+    assert_eq!((probe.before, probe.after), (at(&before), Some(at(&run(&["box"], &before, DeviceChoice::Cpu)))));
+}
+
+/// The panels over an application, with their actions applied after each frame.
+pub fn harness(window: Offscreen) -> Harness<'static, (Offscreen, Panels)> {
+    let harness = Harness::builder().with_size([1024.0, 700.0]).build_ui_state(
+        |ui, (window, panels): &mut (Offscreen, Panels)| {
+            let mut actions = Vec::new();
+            panels.show(ui, &window.app, &mut actions);
+            actions.into_iter().for_each(|action| window.app.act(action));
+            window.turn();
+        },
+        (window, Panels::default()),
+    );
+    theme::apply(&harness.ctx);
+    harness
+}
+
+#[test]
+fn the_panel_picks_a_filter_takes_a_preset_and_resets_a_value() {
+    let folder = folder();
+    let mut harness = harness(open(&folder.path().join("a.png"), DeviceChoice::Cpu));
+    for (button, expected) in
+        [("Bilateral", "bilateral"), ("Cartoon preset", "bilateral:radius=5,sigma-space=4,sigma-range=12%,passes=5")]
+    {
+        harness.run_steps(2);
+        harness.get_by_role_and_label(egui::Role::Button, button).click();
+        harness.run_steps(3);
+        assert_eq!(recipe(&harness.state().0), expected);
+    }
+    harness.get_all_by_label("Back to the default").last().unwrap().click();
+    harness.run_steps(3);
+    assert_eq!(recipe(&harness.state().0), "bilateral:radius=5,sigma-space=4,sigma-range=12%");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_failure_in_the_window_keeps_the_recipe_and_says_why() {
+    if crate::pipeline::tests::passes_in_a_child("gpu_failure_in_the_window") {
+        return;
+    }
+    let folder = folder();
+    let mut window = open(&folder.path().join("a.png"), DeviceChoice::Auto);
+    press(&mut window, "3");
+    assert!(crate::pipeline::tests::fault(window.app.shown.hardware.device.gpu().unwrap()).is_err());
+    press(&mut window, "]");
+    assert_shows(&window, &["bilateral:sigma-range=12.5%"], 0);
+    assert!(window.app.shown.hardware.reason.as_ref().unwrap().contains("ILLEGAL_ADDRESS"));
+    assert!(
+        window
+            .app
+            .notices
+            .current()
+            .any(|(notice, _)| matches!(notice, Notice::Error(text) if text.contains("Going on with the CPU")))
+    );
+}

@@ -23,6 +23,18 @@ pub fn fault(gpu: &crate::cuda::Gpu) -> crate::error::Result<()> {
     gpu.synchronize()
 }
 
+/// A fault ends CUDA for its process, so a test that causes one runs itself in a child. There this gives `false`.
+pub fn passes_in_a_child(test: &str) -> bool {
+    if std::env::var_os("FILTERSCOPE_TEST_CHILD").is_some() {
+        return false;
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    child.args([test, "--ignored"]).env("FILTERSCOPE_TEST_CHILD", "1");
+    let output = String::from_utf8(child.output().unwrap().stdout).unwrap();
+    assert!(output.contains("1 passed"), "{output}");
+    true
+}
+
 pub fn plan(steps: &[impl AsRef<str>], raster: &Raster) -> Plan {
     Plan::new(&Recipe::from_steps(steps).unwrap(), raster).unwrap()
 }

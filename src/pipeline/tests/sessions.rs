@@ -158,15 +158,10 @@ fn gpu_without_free_memory_gives_way_to_the_cpu_only_under_auto() {
     assert!(automatic.take_notice().unwrap().contains("out of memory; going on with the CPU"));
 }
 
-/// A fault ends CUDA for its process, so the test runs itself in a child.
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_fault_leaves_auto_on_the_cpu_with_the_reason() {
-    if std::env::var_os("FILTERSCOPE_TEST_CHILD").is_none() {
-        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        child.args(["gpu_fault_leaves_auto", "--ignored"]).env("FILTERSCOPE_TEST_CHILD", "1");
-        let output = String::from_utf8(child.output().unwrap().stdout).unwrap();
-        assert!(output.contains("1 passed"), "{output}");
+    if super::passes_in_a_child("gpu_fault_leaves_auto") {
         return;
     }
     let raster = scene(header([200, 100, 1], 1, SampleType::U8), 7);
