@@ -76,7 +76,7 @@ impl Shared<'_> {
         claim.settle(source.header().bytes() + plan.header().bytes());
         if request.report.is_some() {
             outcome.settings = request.recipe.resolved(&source)?.to_string();
-            outcome.noise[0] = Some(source.typical_noise());
+            outcome.noise[0] = Some(formats::noise_sigma(&source));
         }
         outcome.time = start.elapsed();
 
@@ -87,7 +87,7 @@ impl Shared<'_> {
         outcome.notices.extend(runner.take_notice().iter().map(notice));
         drop(runner);
 
-        outcome.noise[1] = request.report.is_some().then(|| result.typical_noise());
+        outcome.noise[1] = request.report.is_some().then(|| formats::noise_sigma(&result));
         if let Some(path) = &item.qc {
             make_folder_of(path)?;
             qc::save(&source, &result, &request.recipe, path, request.replaces_notes())?;

@@ -1,1 +1,10 @@
-//! Measures of quality, and tuning.
+//! How good a result is, and which setting makes it best.
+
+mod compare;
+mod crops;
+mod risk;
+mod ssim;
+mod tune;
+
+pub use compare::{Comparison, compare};
+pub use tune::tune;

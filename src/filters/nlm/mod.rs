@@ -7,6 +7,7 @@ mod cuda;
 #[cfg(test)]
 use super::reference::{Plane, weighted_mean, window};
 use super::{Parameter, PlaneFilter, Settings, Spec, Work, taps};
+use crate::raster::Noise;
 
 pub const NLM: Spec = Spec {
     name: "nlm",
@@ -16,7 +17,7 @@ pub const NLM: Spec = Spec {
     parameters: &[
         Parameter::intensity("h", "auto")
             .main()
-            .automatic(|_, noise| 0.8 * noise.sigma)
+            .automatic(automatic_strength)
             .help("The strength: patches that differ by more than this hardly count"),
         Parameter::intensity("noise", "auto").help("The noise's standard deviation, which is no sign of a difference"),
         Parameter::radius("search", 15, "5").in_3d(7, "5").help("How far to look for similar patches"),
@@ -33,6 +34,20 @@ pub const NLM: Spec = Spec {
         reference,
     }),
 };
+
+/// Fitted to the best h on photos and on a brain. The more the noise drowns the picture, the less patches of different
+/// things differ for their noise, so the fewer σ are best. Patches of a camera's noise hold fewer independent samples,
+/// so their distances scatter more.
+fn automatic_strength(settings: &Settings, noise: Noise) -> f64 {
+    let (usual, slope) = match (settings.in_3d(), settings.components) {
+        (true, _) => (0.75, 0.35),
+        (false, 1) => (0.9, 0.15),
+        (false, _) => (0.85, 0.25),
+    };
+    let white = usual * (0.05 / noise.share.clamp(0.03, 0.15)).powf(slope);
+    let grainy = 1.05 * (0.05 / noise.share.clamp(0.008, 0.15)).powf(0.3);
+    noise.sigma * (white + noise.grain * (grainy - white))
+}
 
 fn halo(settings: &Settings) -> [usize; 3] {
     std::array::from_fn(|axis| settings.radius("search")[axis] + settings.radius("patch")[axis])

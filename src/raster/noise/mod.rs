@@ -57,16 +57,6 @@ impl Noise {
     }
 }
 
-impl Raster {
-    /// One σ for the whole raster, in real units: the median, where channels each have their own.
-    pub fn typical_noise(&self) -> f64 {
-        let groups = (0..self.header().groups()).filter(|&group| !self.header().is_alpha(group));
-        let mut sigmas: Vec<f64> = groups.map(|group| self.noise(group).sigma).collect();
-        sigmas.sort_by(f64::total_cmp);
-        sigmas.get(sigmas.len() / 2).map_or(0.0, |sigma| sigma * self.header().scale.slope.abs())
-    }
-}
-
 /// A Rician variable's standard deviation over σ, given its mean over its standard deviation.
 fn rician_shrinkage(ratio: f64) -> f64 {
     // For signals of 0, 1, 1.5, 2, 3, 5 and 10 σ.

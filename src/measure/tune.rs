@@ -1,0 +1,257 @@
+//! Finds the value of a step's main parameter that leaves the least squared error.
+
+use super::compare::check_shapes;
+use super::crops::Crop;
+use super::risk::Risk;
+use crate::cpu::Cancel;
+use crate::error::{Error, Result};
+use crate::filters::{Intensity, Kind, LengthUnit, Parameter, Step, Value, Work};
+use crate::pipeline::{Action, Plan, Recipe, Runner};
+use crate::raster::Raster;
+
+/// The search doubles and halves its way to the best octave, and then takes steps of these shares of an octave.
+const REFINEMENTS: [f64; 3] = [0.5, 0.25, 0.125];
+/// About how many values are tried.
+const TRIALS: usize = 14;
+
+/// The step at `index` with its main parameter at its best, judged after that step.
+///
+/// With no `reference`, the error is estimated from the noisy `source` alone. A strength comes back as a multiple of the
+/// noise, so that it carries over to other files. `progress` hears the share that is done.
+pub fn tune(
+    (recipe, index): (&Recipe, usize),
+    source: &Raster,
+    reference: Option<&Raster>,
+    runner: &mut Runner,
+    cancel: &Cancel,
+    mut progress: impl FnMut(f32),
+) -> Result<Step> {
+    let mut recipe = Recipe { steps: recipe.steps[..=index].to_vec() };
+    recipe.steps[index].enabled = true;
+    reference.map_or(Ok(()), |reference| check_shapes(source.header(), reference.header()))?;
+    let dial = Dial::new(&recipe, source)?;
+    let risks = risks(&dial, source, reference)?;
+    runner.expect_files(TRIALS * risks.iter().map(|(_, risk)| risk.runs()).sum::<usize>());
+
+    let mut tried: Vec<(Step, f64)> = Vec::new();
+    let best = least(dial.octaves(), |amount| {
+        let recipe = dial.turned_to(amount);
+        let step = &recipe.steps[index];
+        if let Some((_, error)) = tried.iter().find(|(earlier, _)| earlier == step) {
+            return Ok(*error);
+        }
+        let (plan, mut error) = (Plan::new(&recipe, source)?, 0.0);
+        for (done, (group, risk)) in risks.iter().enumerate() {
+            let recipe = for_group(&plan, *group);
+            error += risk.of(|crop| runner.run(&Plan::new(&recipe, crop)?, crop, cancel))?;
+            progress(((tried.len() as f32 + done as f32 / risks.len() as f32) / TRIALS as f32).min(1.0));
+        }
+        tried.push((step.clone(), error));
+        Ok(error)
+    })?;
+    Ok(dial.turned_to(best).steps.swap_remove(index))
+}
+
+/// The crops that judge a setting, each with its group of channels.
+fn risks(dial: &Dial, source: &Raster, reference: Option<&Raster>) -> Result<Vec<(usize, Risk)>> {
+    let plan = Plan::new(&dial.turned_to(dial.octaves()[0]), source)?;
+    let Some(Action::Planes { groups, .. }) = plan.steps().last().map(|step| &step.action) else {
+        unreachable!("a dial is on a plane filter")
+    };
+    let judged = |&group: &usize| groups[group].is_some() && (reference.is_some() || source.noise(group).sigma > 0.0);
+    let groups: Vec<usize> = (0..groups.len()).filter(judged).collect();
+    let in_3d = dial.recipe.active().any(|step| step.is_3d(source.header()));
+    let is_rician =
+        |(parameter, value): (&Parameter, &Value)| parameter.name == "rician" && *value == Value::Switch(true);
+    let rician = dial.recipe.active().flat_map(Step::chosen).any(is_rician);
+
+    let mut random = fastrand::Rng::with_seed(1);
+    let risk = |crop: Crop| match reference {
+        Some(reference) => (crop.group, Risk::measured(&crop, source, reference)),
+        None => (crop.group, Risk::estimated(&crop, source, rician, &mut random)),
+    };
+    let risks: Vec<_> = Crop::choose(source, &groups, in_3d).into_iter().map(risk).collect();
+    if risks.iter().all(|(_, risk)| risk.runs() == 0) {
+        let cause = "found no noise in what the step acts on, so there is nothing to tune by; give a clean reference";
+        return Err(Error::Failed(cause.into()));
+    }
+    Ok(risks)
+}
+
+/// What a plan does to one group, as a recipe for a crop of it: with the intensities that the whole file gave.
+fn for_group(plan: &Plan, group: usize) -> Recipe {
+    let steps = plan.steps().iter().filter_map(|planned| {
+        let Action::Planes { groups, .. } = &planned.action else { return None };
+        let mut step = planned.step.clone();
+        for (parameter, value) in groups[group].as_ref()?.in_real_units() {
+            match parameter.kind {
+                Kind::Intensity => step.set(parameter, value),
+                Kind::Channels => step.reset(parameter),
+                _ => {}
+            }
+        }
+        Some(step)
+    });
+    Recipe { steps: steps.collect() }
+}
+
+/// The amount at which `error` is least. All of `octaves` are tried, since a filter that is too weak shows no slope.
+fn least(octaves: &[f64], mut error: impl FnMut(f64) -> Result<f64>) -> Result<f64> {
+    let mut best = (octaves[0], f64::INFINITY);
+    let mut improves = |amount: f64, best: &mut (f64, f64)| {
+        let found = error(amount)?;
+        let better = found < best.1;
+        if better {
+            *best = (amount, found);
+        }
+        Ok::<_, Error>(better)
+    };
+    for &amount in octaves {
+        improves(amount, &mut best)?;
+    }
+    for (end, factor) in [(octaves[0], 0.5), (octaves[octaves.len() - 1], 2.0)] {
+        let mut further = if best.0 == end { 0..8 } else { 0..0 };
+        while further.next().is_some() && improves(best.0 * factor, &mut best)? {}
+    }
+    for factor in REFINEMENTS.map(f64::exp2) {
+        _ = improves(best.0 * factor, &mut best)? || improves(best.0 / factor, &mut best)?;
+    }
+    Ok(best.0)
+}
+
+/// The main parameter of a recipe's last step, as one positive amount.
+struct Dial<'a> {
+    recipe: &'a Recipe,
+    parameter: &'static Parameter,
+    /// The value at an amount of 1. Lengths keep their unit and their proportions between the axes.
+    unit: Value,
+    most: f64,
+}
+
+impl<'a> Dial<'a> {
+    fn new(recipe: &'a Recipe, source: &Raster) -> Result<Self> {
+        if let Some(step) = recipe.active().find(|step| matches!(step.spec.work, Work::Channels(_))) {
+            let name = step.spec.name;
+            return Err(Error::Usage(format!("{name} makes new channels, so only the steps before it can be tuned")));
+        }
+        let (header, step) = (source.header(), &recipe.steps[recipe.steps.len() - 1]);
+        let no_main = || Error::Usage(format!("{} has no main parameter to tune", step.spec.name));
+        let (parameter, in_3d) = (step.spec.main_parameter().ok_or_else(no_main)?, step.is_3d(header));
+        let unit = match step.value(parameter, in_3d) {
+            Value::Intensity(_) if (0..header.groups()).any(|group| source.noise(group).sigma > 0.0) => {
+                Value::Intensity(Intensity::Noise(1.0))
+            }
+            Value::Intensity(_) => Value::Intensity(Intensity::Percent(2.0)),
+            Value::Axes(axes, unit) => {
+                let spacing = header.geometry.spacing_mm.unwrap_or([1.0; 3]);
+                let steps = match unit {
+                    LengthUnit::Samples => [1.0; 3],
+                    LengthUnit::Millimetres => spacing,
+                    LengthUnit::Micrometres => spacing.map(|mm| 1000.0 * mm),
+                };
+                let longest =
+                    |axes: [f64; 3]| (0..2 + usize::from(in_3d)).map(|a| axes[a] / steps[a]).fold(0.0, f64::max);
+                let axes = if longest(axes) > 0.0 { axes } else { [1.0; 3] };
+                Value::Axes(axes.map(|length| length / longest(axes)), unit)
+            }
+            _ => Value::Number(1.0),
+        };
+        // Under the limit by enough that rounding cannot pass it.
+        let most = parameter.limits(in_3d).map_or(f64::INFINITY, |[_, most]| 0.995 * most);
+        Ok(Self { recipe, parameter, unit, most })
+    }
+
+    fn octaves(&self) -> &'static [f64] {
+        match self.parameter.kind {
+            Kind::Intensity => &[0.25, 0.5, 1.0, 2.0, 4.0, 8.0],
+            Kind::Radius => &[1.0, 2.0, 4.0],
+            _ => &[0.3, 0.6, 1.2, 2.4],
+        }
+    }
+
+    fn turned_to(&self, amount: f64) -> Recipe {
+        let scaled = |unit: f64| match (self.parameter.kind, unit * amount.min(self.most)) {
+            (Kind::Radius | Kind::Count, value) => value.round(),
+            (_, value) => format!("{value:.2e}").parse().unwrap_or(value),
+        };
+        let value = match self.unit {
+            Value::Intensity(Intensity::Percent(unit)) => Value::Intensity(Intensity::Percent(scaled(unit))),
+            Value::Intensity(_) => Value::Intensity(Intensity::Noise(scaled(1.0))),
+            Value::Axes(axes, unit) => Value::Axes(axes.map(scaled), unit),
+            _ => Value::Number(scaled(1.0)),
+        };
+        let mut recipe = self.recipe.clone();
+        recipe.steps.last_mut().into_iter().for_each(|step| step.set(self.parameter, value.clone()));
+        recipe
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::measure::compare;
+    use crate::pipeline::DeviceChoice;
+    use crate::pipeline::tests::run;
+    use crate::raster::{Header, SampleType, Samples};
+
+    /// Squares and waves: clean, and with nearly normal noise of σ 12.
+    fn pair(header: Header) -> [Raster; 2] {
+        let mut random = fastrand::Rng::with_seed(5);
+        [0.0, 24.0].map(|spread| {
+            let voxels = (0..header.planes()).flat_map(|_| header.region().voxels());
+            let values = voxels.map(|[x, y, z]| {
+                let noise = (0..3).map(|_| random.f32() - 0.5).sum::<f32>() * spread;
+                ((x / 20 + y / 24 + z / 9) % 2 * 60) as f32
+                    + 20.0 * (x as f32 / 5.0).sin() * (y as f32 / 7.0).cos()
+                    + noise
+            });
+            Raster::new(header.clone(), Samples::F32(values.collect()))
+        })
+    }
+
+    fn tuned(steps: &[&str], noisy: &Raster, clean: Option<&Raster>) -> Result<Step> {
+        let (recipe, mut runner) = (Recipe::from_steps(steps)?, Runner::new(DeviceChoice::Cpu));
+        tune((&recipe, steps.len() - 1), noisy, clean, &mut runner, &Cancel::default(), |_| ())
+    }
+
+    #[test]
+    fn it_comes_near_the_best_of_a_sweep_with_and_without_a_reference() {
+        let picture = Header::new([96, 96, 1], SampleType::F32);
+        for (header, step, sweep) in [
+            (picture.clone(), "nlm:search=3,h=", [6.0, 9.0, 12.0, 15.0, 20.0]),
+            (picture.clone(), "bilateral:radius=2,sigma-range=", [15.0, 20.0, 26.0, 33.0, 42.0]),
+            (picture, "median:radius=", [0.0, 1.0, 2.0, 3.0, 4.0]),
+            (
+                Header { channels: 2, ..Header::new([90, 80, 30], SampleType::F32) },
+                "gaussian:sigma=",
+                [0.4, 0.5, 0.6, 0.7, 0.9],
+            ),
+        ] {
+            let [clean, noisy] = pair(header);
+            let psnr = |step: String| {
+                compare(&clean, &run(&[step], &noisy, DeviceChoice::Cpu), &Cancel::default()).unwrap().psnr.unwrap()
+            };
+            let best = sweep.map(|value| psnr(format!("{step}{value}"))).into_iter().fold(0.0, f64::max);
+            for (reference, slack) in [(Some(&clean), 0.1), (None, 0.3)] {
+                let found = tuned(&[&format!("{step}2")], &noisy, reference).unwrap().to_string();
+                assert!(psnr(found.clone()) > best - slack, "{found}: {} against {best}", psnr(found.clone()));
+            }
+        }
+    }
+
+    #[test]
+    fn a_step_after_another_has_less_left_to_do() {
+        let [_, noisy] = pair(Header::new([96, 96, 1], SampleType::F32));
+        let sigma = |steps: &[&str]| match tuned(steps, &noisy, None).unwrap().chosen().next() {
+            Some((_, Value::Axes([sigma, ..], _))) => *sigma,
+            other => panic!("{other:?}"),
+        };
+        assert!(sigma(&["box:radius=1", "gaussian"]) < 0.8 * sigma(&["gaussian"]));
+    }
+
+    #[test]
+    fn a_picture_without_noise_is_refused() {
+        let blank = Raster::zeroed(Header::new([40, 40, 1], SampleType::U8)).unwrap();
+        assert!(tuned(&["nlm"], &blank, None).unwrap_err().to_string().contains("found no noise"));
+    }
+}
