@@ -90,15 +90,22 @@ pub fn check_level() -> Result<()> {
 /// `vectorized!(simd => body)` compiles `body` once for each [`Level`] and runs the current one, with `simd` bound to its
 /// [`fearless_simd::Simd`] token. Only what is inlined into `body` gets that level's instructions, so mark the functions
 /// and closures that it calls `#[inline(always)]`.
+///
+/// `vectorized!(move simd => body)` takes what `body` uses by value. A loop that stores can then keep those values in
+/// registers, where it would read borrowed ones again and again.
 macro_rules! vectorized {
-    ($simd:pat => $body:expr) => {{
+    (move $simd:pat => $body:expr) => {
+        $crate::cpu::vectorized!(@choose [move] $simd => $body)
+    };
+    (@choose $capture:tt $simd:pat => $body:expr) => {{
         #[cfg(target_arch = "x86_64")]
         {
-            let (detected, level) = (fearless_simd::Level::new(), $crate::cpu::level());
-            match (level, detected.as_avx512(), detected.as_avx2(), detected.as_sse2()) {
-                ($crate::cpu::Level::Avx512, Some(token), ..) => $crate::cpu::vectorized!(@run token, $simd => $body),
-                ($crate::cpu::Level::Avx2, _, Some(token), _) => $crate::cpu::vectorized!(@run token, $simd => $body),
-                (.., Some(token)) => $crate::cpu::vectorized!(@run token, $simd => $body),
+            use $crate::cpu::Level::{Avx2, Avx512};
+            let detected = fearless_simd::Level::new();
+            match ($crate::cpu::level(), detected.as_avx512(), detected.as_avx2(), detected.as_sse2()) {
+                (Avx512, Some(token), ..) => $crate::cpu::vectorized!(@run token $capture $simd => $body),
+                (Avx2, _, Some(token), _) => $crate::cpu::vectorized!(@run token $capture $simd => $body),
+                (.., Some(token)) => $crate::cpu::vectorized!(@run token $capture $simd => $body),
                 _ => unreachable!("every x86-64 processor has SSE2"),
             }
         }
@@ -107,15 +114,18 @@ macro_rules! vectorized {
             fearless_simd::dispatch!(fearless_simd::Level::baseline(), $simd => $body)
         }
     }};
-    (@run $token:ident, $simd:pat => $body:expr) => {
+    (@run $token:ident [$($capture:tt)?] $simd:pat => $body:expr) => {
         fearless_simd::Simd::vectorize(
             $token,
             #[inline(always)]
-            || {
+            $($capture)? || {
                 let $simd = $token;
                 $body
             },
         )
+    };
+    ($simd:pat => $body:expr) => {
+        $crate::cpu::vectorized!(@choose [] $simd => $body)
     };
 }
 pub(crate) use vectorized;

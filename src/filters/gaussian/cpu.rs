@@ -5,19 +5,20 @@ use std::sync::Arc;
 use fearless_simd::Simd;
 
 use super::{half_taps, radius};
-use crate::cpu::vectorized;
+use crate::cpu::{Cancel, vectorized};
 use crate::error::Result;
-use crate::filters::host::{RUN, Run, Scratch, Tile, Tiling, part, separable, stride_for};
-use crate::filters::{CpuPass, Settings};
+use crate::filters::host::{Ahead, Number, Run, Scratch, Tile, Tiling, is_8_bit, part, separable, stride_for};
+use crate::filters::{CpuJob, CpuPass, Settings};
 
-/// Beyond this radius the columns at a tile's sides cost more than a pass of their own.
+/// Beyond this radius the columns at a tile's sides cost more than a pass of their own, and the rounding errors of so many
+/// taps would add up in fixed point.
 const FUSED_RADIUS: usize = 48;
 /// Rows that are blurred together, so that a strip of the ring is read from the first-level cache.
-const BATCH: usize = 8;
-/// Samples in the ring, which stays in the second-level cache.
-const RING_SAMPLES: usize = 64 << 10;
-/// Samples that are summed at once.
-const STRIP: usize = 2 * RUN;
+const BATCH: usize = 16;
+/// The part of a strip that so many taps need for a batch fits that cache.
+const TAPS_AT_ONCE: usize = 24;
+/// The ring stays in the second-level cache.
+const RING_BYTES: usize = 256 << 10;
 
 pub fn passes(settings: &Settings) -> Vec<CpuPass> {
     blur(settings.length("sigma"), 1.0)
@@ -25,49 +26,72 @@ pub fn passes(settings: &Settings) -> Vec<CpuPass> {
 
 /// The passes of I + share · (gaussian(I) − I).
 pub fn blur(sigma: [f64; 3], share: f32) -> Vec<CpuPass> {
-    let taps = Arc::new(sigma.map(half_taps));
+    let floats = sigma.map(half_taps);
+    let taps = Arc::new((floats.each_ref().map(|taps| in_fixed_point(taps)), floats));
     let pass = |halo: [usize; 3]| {
         let taps = taps.clone();
         CpuPass::cpu(halo, move |mut job, cancel| {
             if let Some(finish) = &mut job.finish {
                 finish.mix *= share;
             }
-            let axes = separable::axes(halo, job.region.size());
-            let taps = axes.0.map(|axis| if halo[axis] > 0 { &taps[axis][..] } else { &[1.0] });
-            let [x, y, _] = axes.order(halo);
-            let width = (RING_SAMPLES / (2 * y + BATCH)).clamp(2 * STRIP, 4096) / job.source.lanes;
-            let tiling = Tiling { axes, largest: [width, 512 + 8 * y, 1], overhead: [x + 32, y / 4, 0] };
-            tiling.run(job, cancel, &|tile, scratch| blur_tile(tile, scratch, taps[0], taps[1]))
+            if is_8_bit(&job) && halo.iter().all(|&radius| radius <= FUSED_RADIUS) {
+                sweep(job, cancel, halo, &taps.0)
+            } else {
+                sweep(job, cancel, halo, &taps.1)
+            }
         })
     };
     separable::halos(sigma.map(radius), FUSED_RADIUS).into_iter().map(pass).collect()
 }
 
-fn blur_tile(tile: &mut Tile<'_>, scratch: &mut Scratch, along: &[f32], down: &[f32]) -> Result<()> {
+/// Rounds the running total instead of each tap, so that the errors do not add up.
+fn in_fixed_point(taps: &[f32]) -> Vec<u16> {
+    let (mut exact, mut rounded) = (0.0, 0);
+    let outer = taps[1..].iter().rev().map(|&tap| {
+        exact += f64::from(tap);
+        let total = u16::factor(exact);
+        total - std::mem::replace(&mut rounded, total)
+    });
+    let mut taps: Vec<u16> = outer.collect();
+    taps.push(u16::MAX - (2 * rounded).saturating_sub(1));
+    taps.reverse();
+    taps
+}
+
+fn sweep<N: Number>(job: CpuJob<'_>, cancel: &Cancel, halo: [usize; 3], taps: &[Vec<N>; 3]) -> Result<()> {
+    let (axes, whole) = (separable::axes(halo, job.region.size()), [N::factor(1.0)]);
+    let taps = axes.0.map(|axis| if halo[axis] > 0 { &taps[axis][..] } else { &whole });
+    let [x, y, _] = axes.order(halo);
+    let width = (RING_BYTES / (2 * y + BATCH)).max(1024) / (size_of::<N>() * job.source.lanes);
+    let tiling = Tiling { axes, largest: [width, 512 + 8 * y, 1], overhead: [x + 256, y / 4, 0] };
+    tiling.run(job, cancel, &|tile, scratch| blur_tile(tile, scratch, taps[0], taps[1]))
+}
+
+fn blur_tile<N: Number>(tile: &mut Tile<'_>, scratch: &mut Scratch, along: &[N], down: &[N]) -> Result<()> {
     let [ring, columns, row, starts, _] = scratch;
-    let ([width, height, _], lanes) = (tile.size, tile.source.lanes());
+    let ([width, height, _], lanes, strip) = (tile.size, tile.source.lanes(), 2 * N::RUN);
     let (margin, reach) = (along.len() - 1, down.len() - 1);
     let (span, len) = (tile.source.span(margin, width + 2 * margin), (width + 2 * margin) * lanes);
-    let (stride, ring_rows) = (stride_for(len + STRIP), 2 * reach + BATCH);
+    let (stride, ring_rows) = (stride_for::<N>(len + strip), 2 * reach + BATCH);
     let (ring, columns) = (ring.take(ring_rows * stride), columns.zeroed(BATCH * stride));
-    let (row, starts) = (row.take((width * lanes).next_multiple_of(STRIP)), starts.take::<u32>(ring_rows));
+    let (row, starts) = (row.take((width * lanes).next_multiple_of(strip)), starts.take::<u32>(ring_rows));
     for (slot, start) in starts.iter_mut().enumerate() {
         *start = (slot * stride) as u32;
-        ring[slot * stride..][len..stride].fill(0.0);
+        bytemuck::fill_zeroes(&mut ring[slot * stride..][len..stride]);
     }
     for top in (0..height).step_by(BATCH) {
         tile.cancel.check()?;
         let (rows, kept) = (BATCH.min(height - top), if top == 0 { 0 } else { 2 * reach });
         for slot in kept..2 * reach + rows {
             let y = (top + slot) as isize - reach as isize;
-            tile.source.read(span, [y, 0], &mut ring[starts[slot] as usize..][..len]);
+            N::read(tile, span, [y, 0], &mut ring[starts[slot] as usize..][..len]);
         }
         blur_columns(ring, &starts[..2 * reach + rows], down, len, columns, stride);
         for (y, columns) in (top..top + rows).zip(columns.chunks_exact(stride)) {
             if margin > 0 {
-                blur_row(columns, along, lanes, row);
+                blur_row(columns, along, lanes, row, tile.ahead(span, (y + BATCH + reach) as isize, y));
             }
-            tile.target.write([y, 0], if margin > 0 { row } else { columns }, lanes);
+            N::write(tile, [y, 0], if margin > 0 { row } else { columns });
         }
         starts.rotate_left(BATCH);
     }
@@ -75,42 +99,63 @@ fn blur_tile(tile: &mut Tile<'_>, scratch: &mut Scratch, along: &[f32], down: &[
 }
 
 /// Makes a row of `columns` from each window of the ring's rows, which begin at `starts`.
-fn blur_columns(ring: &[f32], starts: &[u32], taps: &[f32], len: usize, columns: &mut [f32], stride: usize) {
+fn blur_columns<N: Number>(ring: &[N], starts: &[u32], taps: &[N], len: usize, columns: &mut [N], stride: usize) {
     let reach = taps.len() - 1;
-    vectorized!(simd => for x in (0..len).step_by(STRIP) {
-        for (window, columns) in starts.windows(2 * reach + 1).zip(columns.chunks_exact_mut(stride)) {
-            let place = |start: &u32| *start as usize + x;
-            let pairs = window[..reach].iter().rev().map(place).zip(window[reach + 1..].iter().map(place));
-            weigh(simd, ring, place(&window[reach]), pairs, taps, &mut columns[x..x + STRIP]);
+    vectorized!(move simd => for x in (0..len).step_by(2 * N::RUN) {
+        for first in (1..reach.max(1) + 1).step_by(TAPS_AT_ONCE) {
+            let some = &taps[first..taps.len().min(first + TAPS_AT_ONCE)];
+            for (window, columns) in starts.windows(2 * reach + 1).zip(columns.chunks_exact_mut(stride)) {
+                let (place, strip) = (|start: &u32| *start as usize + x, &mut columns[x..x + 2 * N::RUN]);
+                let sums = if first == 1 { begin(simd, ring, place(&window[reach]), taps) } else { load(simd, strip, 0) };
+                let before = window[..reach + 1 - first].iter().rev().map(place);
+                add_pairs(simd, sums, ring, before.zip(window[reach + first..].iter().map(place)), some, strip);
+            }
         }
     });
 }
 
-fn blur_row(samples: &[f32], taps: &[f32], lanes: usize, row: &mut [f32]) {
-    vectorized!(simd => for (index, strip) in row.chunks_exact_mut(STRIP).enumerate() {
-        let centre = index * STRIP + (taps.len() - 1) * lanes;
+fn blur_row<N: Number>(samples: &[N], taps: &[N], lanes: usize, row: &mut [N], ahead: Ahead) {
+    vectorized!(move simd => for (index, strip) in row.chunks_exact_mut(2 * N::RUN).enumerate() {
+        ahead.fetch_run::<N>(index * 2 * N::RUN);
+        ahead.fetch_run::<N>((index * 2 + 1) * N::RUN);
+        let centre = index * 2 * N::RUN + (taps.len() - 1) * lanes;
         let pairs = (1..taps.len()).map(|k| (centre - k * lanes, centre + k * lanes));
-        weigh(simd, samples, centre, pairs, taps, strip);
+        add_pairs(simd, begin(simd, samples, centre, taps), samples, pairs, &taps[1..], strip);
     });
 }
 
-/// The first tap times the strip at `centre`, plus each other tap times the two strips of its pair.
+/// What is summed at once: enough registers that no sum waits for itself.
+type Strip<S, N> = [Run<S, N>; 2];
+
 #[inline(always)]
-fn weigh<S: Simd>(
+fn load<S: Simd, N: Number>(simd: S, samples: &[N], at: usize) -> Strip<S, N> {
+    let strip = part(samples, at, 2 * N::RUN);
+    [Run::load(simd, strip, 0), Run::load(simd, strip, N::RUN)]
+}
+
+/// The sums of the first tap alone.
+#[inline(always)]
+fn begin<S: Simd, N: Number>(simd: S, samples: &[N], centre: usize, taps: &[N]) -> Strip<S, N> {
+    let (tap, start) = (Run::splat(simd, taps[0]), Run::splat(simd, N::start_of_sum(taps.len())));
+    let [low, high] = load(simd, samples, centre);
+    [low.mul_add(tap, start), high.mul_add(tap, start)]
+}
+
+/// Adds each tap times the two strips of its pair, and stores the sums.
+#[inline(always)]
+fn add_pairs<S: Simd, N: Number>(
     simd: S,
-    samples: &[f32],
-    centre: usize,
+    [mut low, mut high]: Strip<S, N>,
+    samples: &[N],
     pairs: impl Iterator<Item = (usize, usize)>,
-    taps: &[f32],
-    strip: &mut [f32],
+    taps: &[N],
+    strip: &mut [N],
 ) {
-    let (tap, centre) = (Run::splat(simd, taps[0]), part(samples, centre, STRIP));
-    let (mut low, mut high) = (Run::load(simd, centre, 0) * tap, Run::load(simd, centre, RUN) * tap);
-    for (&tap, (before, after)) in taps[1..].iter().zip(pairs) {
-        let (tap, before, after) = (Run::splat(simd, tap), part(samples, before, STRIP), part(samples, after, STRIP));
-        low = (Run::load(simd, before, 0) + Run::load(simd, after, 0)).mul_add(tap, low);
-        high = (Run::load(simd, before, RUN) + Run::load(simd, after, RUN)).mul_add(tap, high);
+    for (&tap, (before, after)) in taps.iter().zip(pairs) {
+        let (tap, before, after) = (Run::splat(simd, tap), load(simd, samples, before), load(simd, samples, after));
+        low = (before[0] + after[0]).mul_add(tap, low);
+        high = (before[1] + after[1]).mul_add(tap, high);
     }
     low.store(strip, 0);
-    high.store(strip, RUN);
+    high.store(strip, N::RUN);
 }

@@ -21,10 +21,10 @@ const SLACK: usize = 64;
 impl Brick {
     pub fn new(tile: &Tile<'_>, halo: [usize; 3]) -> Self {
         // Sums are added to in whole runs, which must not reach into the next row.
-        let row = stride_for((tile.size[0] + 2 * halo[0]).max(tile.size[0].next_multiple_of(RUN) + halo[0]));
-        let slice = stride_for(row * (tile.size[1] + 2 * halo[1]));
+        let row = stride_for::<f32>((tile.size[0] + 2 * halo[0]).max(tile.size[0].next_multiple_of(RUN) + halo[0]));
+        let slice = stride_for::<f32>(row * (tile.size[1] + 2 * halo[1]));
         let origin = halo[0].next_multiple_of(16) + halo[1] * row + halo[2] * slice;
-        let plane = stride_for(slice * (tile.size[2] + 2 * halo[2]) + SLACK);
+        let plane = stride_for::<f32>(slice * (tile.size[2] + 2 * halo[2]) + SLACK);
         Self { components: tile.source.lanes().min(3), plane, halo, strides: [1, row, slice], origin }
     }
 
@@ -82,14 +82,14 @@ fn separate<const LANES: usize>(voxels: &[f32], planes: &mut [f32], plane: usize
     let (reds, rest) = planes.split_at_mut(plane);
     let (greens, blues) = rest.split_at_mut(plane);
     let voxels = voxels.as_chunks::<LANES>().0;
-    vectorized!(_ => for (((voxel, red), green), blue) in voxels.iter().zip(reds).zip(greens).zip(blues) {
+    vectorized!(move _ => for (((voxel, red), green), blue) in voxels.iter().zip(reds).zip(greens).zip(blues) {
         (*red, *green, *blue) = (voxel[0], voxel[1], voxel[2]);
     });
 }
 
 fn interleave<const LANES: usize>(planes: &[f32], plane: usize, voxels: &mut [f32]) {
     let (voxels, greens, blues) = (voxels.as_chunks_mut::<LANES>().0, &planes[plane..], &planes[2 * plane..]);
-    vectorized!(_ => for (((voxel, &red), &green), &blue) in voxels.iter_mut().zip(planes).zip(greens).zip(blues) {
+    vectorized!(move _ => for (((voxel, &red), &green), &blue) in voxels.iter_mut().zip(planes).zip(greens).zip(blues) {
         voxel.copy_from_slice(&[red, green, blue, 0.0][..LANES]);
     });
 }

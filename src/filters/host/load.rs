@@ -84,16 +84,24 @@ impl<'a> Reader<'a> {
         Span { first, lanes, before: before * lanes, inside: inside * lanes }
     }
 
+    /// The first sample of a span's inside, in the row at y and z.
+    fn start(&self, span: Span, [y, z]: [isize; 2]) -> usize {
+        let along = |axis: usize, n: isize| {
+            self.origin[axis].saturating_add_signed(n).min(self.size[axis] - 1) * self.strides[axis]
+        };
+        (span.first * self.strides[0] + along(1, y) + along(2, z)) * span.lanes
+    }
+
+    pub(super) fn ahead(&self, span: Span, at: [isize; 2]) -> (usize, usize) {
+        let bytes = self.sample_type().bytes();
+        (self.block.data.as_ptr().addr() + self.start(span, at) * bytes, bytes)
+    }
+
     /// The inside of a span in the rows at each y and z, in stored units, with non-finite samples replaced.
     pub fn stored<T: Sample, const ROWS: usize>(&mut self, span: Span, rows: [[isize; 2]; ROWS]) -> [&[T]; ROWS] {
         let (data, step): (&[T], _) = (cast_slice(self.block.data), self.strides[0] * span.lanes);
         let fill = self.load.fill.filter(|_| T::TYPE == SampleType::F32);
-        let starts = rows.map(|[y, z]| {
-            let along = |axis: usize, n: isize| {
-                self.origin[axis].saturating_add_signed(n).min(self.size[axis] - 1) * self.strides[axis]
-            };
-            span.first * step + (along(1, y) + along(2, z)) * span.lanes
-        });
+        let starts = rows.map(|at| self.start(span, at));
         let mut spare = self.spare.iter_mut();
         starts.map(|start| {
             if step == span.lanes && fill.is_none() {
@@ -127,13 +135,13 @@ impl<'a> Reader<'a> {
 }
 
 pub(super) fn to_working<T: Sample>(stored: &[T], Load { offset, gain, .. }: Load, working: &mut [f32]) {
-    vectorized!(_ => for (working, &stored) in working.iter_mut().zip(stored) {
+    vectorized!(move _ => for (working, &stored) in working.iter_mut().zip(stored) {
         *working = (stored.into() - offset) * gain;
     });
 }
 
 fn replace_non_finite(row: &mut [f32], fill: f32) {
-    vectorized!(_ => for sample in row {
+    vectorized!(move _ => for sample in row {
         *sample = if sample.is_finite() { *sample } else { fill };
     });
 }

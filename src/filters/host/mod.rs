@@ -1,7 +1,9 @@
 //! What the CPU filters share: the parallel sweep over tiles, the loader and storer, and vector arithmetic.
 
+mod ahead;
 mod brick;
 mod load;
+mod number;
 pub mod pairs;
 mod scratch;
 pub mod separable;
@@ -9,10 +11,12 @@ mod store;
 mod tiles;
 mod vector;
 
+pub use ahead::Ahead;
 pub use brick::Brick;
+pub use number::{FIXED_ONE, Number, is_8_bit};
 pub use scratch::{Buffer, Scratch, stride_for};
 pub use tiles::{Axes, Tile, Tiling};
-pub use vector::{EXP2_BIAS, RUN, Run, biased_exp2, part, part_mut};
+pub use vector::{EXP2_BIAS, RUN, Run, minus_exp2, part, part_mut};
 
 use super::CpuPass;
 
@@ -35,7 +39,7 @@ pub(super) use with_type;
 /// The pass of a step that changes nothing but, perhaps, the sample type.
 pub fn copy() -> CpuPass {
     CpuPass::cpu([0; 3], |job, cancel| {
-        let tiling = Tiling { axes: Axes::for_size(job.region.size()), largest: [4096, 64, 1], overhead: [64, 0, 0] };
+        let tiling = Tiling { axes: Axes::for_size(job.region.size()), largest: [8192, 32, 1], overhead: [64, 0, 0] };
         tiling.run(job.in_stored_units(), cancel, &|tile, _| {
             for [y, z] in tile.rows() {
                 with_type!(tile.source.sample_type(), T => {

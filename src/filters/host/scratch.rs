@@ -33,7 +33,8 @@ impl Buffer {
     }
 }
 
-/// A distance of at least `len` floats between rows that keeps them aligned and spreads them over all cache sets.
-pub fn stride_for(len: usize) -> usize {
-    (len.div_ceil(16) | 1) * 16
+/// A distance of at least `len` values between rows that keeps them aligned and spreads them over all cache sets.
+pub fn stride_for<T>(len: usize) -> usize {
+    let line = size_of::<Line>() / size_of::<T>();
+    (len.div_ceil(line) | 1) * line
 }

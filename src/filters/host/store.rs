@@ -57,12 +57,16 @@ struct Rows {
 }
 
 impl Rows {
+    /// The first sample of a row.
+    fn start(&self, [y, z]: [usize; 2]) -> usize {
+        (self.first + y * self.strides[1] + z * self.strides[2]) * self.block.lanes
+    }
+
     /// Has `fill` set every sample of a row.
     #[allow(unsafe_code)]
     fn set<T: Sample>(&mut self, [y, z]: [usize; 2], spare: &mut Buffer, fill: impl FnOnce(&mut [T])) {
         assert!(y < self.size[1] && z < self.size[2] && T::TYPE == self.block.sample_type);
-        let (lanes, first) = (self.block.lanes, self.first + y * self.strides[1] + z * self.strides[2]);
-        let start = self.block.data.cast::<T>().wrapping_add(first * lanes);
+        let (lanes, start) = (self.block.lanes, self.block.data.cast::<T>().wrapping_add(self.start([y, z])));
         assert!(start.is_aligned());
         if self.strides[0] == 1 {
             // SAFETY: the row is within the tile, which is within the block and this writer's alone.
@@ -92,6 +96,11 @@ impl Writer<'_> {
     /// The lanes of a voxel of the target.
     pub fn lanes(&self) -> usize {
         self.rows.block.lanes
+    }
+
+    pub(super) fn ahead(&self, at: [usize; 2]) -> (usize, usize) {
+        let bytes = self.rows.block.sample_type.bytes();
+        (self.rows.block.data.addr() + self.rows.start(at) * bytes, bytes)
     }
 
     /// Whether a result needs more of the original than its alpha.
@@ -162,7 +171,7 @@ fn row_of<'r, T: Sample>(original: &'r mut Reader<'_>, at: [usize; 2], len: usiz
 fn blend(values: &[f32], original: &mut [f32], alpha: bool, Load { offset, gain, fill }: Load, mix: f32) {
     let (inverse_gain, mixes, fills, fill) = (gain.recip(), mix != 1.0, fill.is_some(), fill.unwrap_or(0.0));
     let kept_lane = if alpha { 3 } else { u32::MAX };
-    vectorized!(_ => for (index, (sample, &value)) in original.iter_mut().zip(values).enumerate() {
+    vectorized!(move _ => for (index, (sample, &value)) in original.iter_mut().zip(values).enumerate() {
         let own = (*sample - offset) * gain;
         let result = if mixes { own + mix * (value - own) } else { value } * inverse_gain + offset;
         let finite = if index as u32 % 4 == kept_lane { *sample } else { result };
@@ -173,7 +182,7 @@ fn blend(values: &[f32], original: &mut [f32], alpha: bool, Load { offset, gain,
 
 fn to_stored<T: Sample>(values: &[f32], Load { offset, gain, .. }: Load, row: &mut [T]) {
     let inverse_gain = gain.recip();
-    vectorized!(_ => for (sample, &value) in row.iter_mut().zip(values) {
+    vectorized!(move _ => for (sample, &value) in row.iter_mut().zip(values) {
         *sample = T::from_f32(value * inverse_gain + offset);
     });
 }
@@ -191,7 +200,7 @@ fn copy_last_quarters(from: &[u8], to: &mut [u8], sample_bytes: usize) {
     let mask = u32::from_ne_bytes(std::array::from_fn(|byte| if byte + sample_bytes >= 4 { 0xff } else { 0 }));
     let last_word = sample_bytes as u32 - 1;
     let (from, to) = (from.as_chunks::<4>().0, to.as_chunks_mut::<4>().0);
-    vectorized!(_ => for (index, (to, from)) in to.iter_mut().zip(from).enumerate() {
+    vectorized!(move _ => for (index, (to, from)) in to.iter_mut().zip(from).enumerate() {
         let mask = if index as u32 & last_word == last_word { mask } else { 0 };
         *to = (u32::from_ne_bytes(*to) & !mask | u32::from_ne_bytes(*from) & mask).to_ne_bytes();
     });

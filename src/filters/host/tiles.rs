@@ -5,7 +5,8 @@ use std::cell::Cell;
 
 use rayon::prelude::*;
 
-use super::load::Reader;
+use super::Ahead;
+use super::load::{Reader, Span};
 use super::scratch::{Buffer, Scratch};
 use super::store::{SharedTarget, Writer};
 use crate::cpu::{self, Cancel};
@@ -66,6 +67,11 @@ pub struct Tile<'a> {
 }
 
 impl Tile<'_> {
+    /// A span of the source at one y, and the target's row at another, in the first slice.
+    pub fn ahead(&self, span: Span, source_y: isize, target_y: usize) -> Ahead {
+        Ahead([self.source.ahead(span, [source_y, 0]), self.target.ahead([target_y, 0])])
+    }
+
     /// The y and z of each row.
     pub fn rows(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
         let [_, height, depth] = self.size;
@@ -154,10 +160,11 @@ mod tests {
     }
 
     #[test]
-    fn a_loupe_has_a_tile_for_every_thread() {
+    fn a_loupe_keeps_the_threads_busy() {
         let tiling = Tiling { axes: Axes::STORED, largest: [512, 128, 1], overhead: [16, 5, 0] };
         for threads in [2, 6, 16, 64] {
-            assert!(tiling.counts([256, 256, 1], threads).iter().product::<usize>() >= threads);
+            let tiles: usize = tiling.counts([256, 256, 1], threads).iter().product();
+            assert!(10 * tiles >= 9 * tiles.next_multiple_of(threads), "{tiles} tiles for {threads} threads");
         }
     }
 }

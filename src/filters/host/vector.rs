@@ -1,9 +1,10 @@
-//! Vector arithmetic on rows of floats.
+//! Vector arithmetic on rows of numbers.
 
-use std::ops::{Add, Mul, Sub};
+use std::ops::{Add, Sub};
 
-use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
+
+use super::Number;
 
 /// `values[at..at + len]` within a tile. A 32-bit index cannot overflow, which halves the bounds checks.
 #[inline(always)]
@@ -18,26 +19,29 @@ pub fn part_mut<T>(values: &mut [T], at: usize, len: usize) -> &mut [T] {
     &mut values[at..at + len]
 }
 
-/// 32 neighbouring floats: several registers at every level, which hides latency and shares the cost of a loop.
+/// 128 bytes of neighbouring numbers: several registers at every level, which hides latency and shares a loop's cost.
 #[derive(Clone, Copy)]
-pub struct Run<S: Simd>(f32x16<S>, f32x16<S>);
+pub struct Run<S: Simd, N: Number = f32>(N::Vector<S>, N::Vector<S>);
 
-impl<S: Simd> Run<S> {
+/// The length of a [`Run`] of floats.
+pub const RUN: usize = f32::RUN;
+
+impl<S: Simd, N: Number> Run<S, N> {
     #[inline(always)]
-    pub fn splat(simd: S, value: f32) -> Self {
-        let half = f32x16::splat(simd, value);
+    pub fn splat(simd: S, value: N) -> Self {
+        let half = N::Vector::splat(simd, value);
         Self(half, half)
     }
 
     #[inline(always)]
-    pub fn load(simd: S, values: &[f32], at: usize) -> Self {
-        let (low, high) = part(values, at, RUN).split_at(RUN / 2);
-        Self(f32x16::from_slice(simd, low), f32x16::from_slice(simd, high))
+    pub fn load(simd: S, values: &[N], at: usize) -> Self {
+        let (low, high) = part(values, at, N::RUN).split_at(N::RUN / 2);
+        Self(N::Vector::from_slice(simd, low), N::Vector::from_slice(simd, high))
     }
 
     #[inline(always)]
-    pub fn store(self, values: &mut [f32], at: usize) {
-        let (low, high) = part_mut(values, at, RUN).split_at_mut(RUN / 2);
+    pub fn store(self, values: &mut [N], at: usize) {
+        let (low, high) = part_mut(values, at, N::RUN).split_at_mut(N::RUN / 2);
         self.0.store_slice(low);
         self.1.store_slice(high);
     }
@@ -45,62 +49,67 @@ impl<S: Simd> Run<S> {
     /// self · factor + term
     #[inline(always)]
     pub fn mul_add(self, factor: Self, term: Self) -> Self {
-        Self(self.0.mul_add(factor.0, term.0), self.1.mul_add(factor.1, term.1))
+        Self(N::mul_add(self.0, factor.0, term.0), N::mul_add(self.1, factor.1, term.1))
     }
+}
 
+impl<S: Simd> Run<S> {
     #[inline(always)]
     pub fn min(self, other: Self) -> Self {
         Self(self.0.min(other.0), self.1.min(other.1))
     }
 
     #[inline(always)]
-    pub fn biased_exp2(self, simd: S) -> Self {
-        Self(biased_exp2(simd, self.0), biased_exp2(simd, self.1))
+    pub fn minus_exp2(self, simd: S) -> Self {
+        Self(minus_exp2(simd, self.0), minus_exp2(simd, self.1))
     }
 }
 
-/// The length of a [`Run`].
-pub const RUN: usize = 32;
+impl<S: Simd, N: Number> Add for Run<S, N> {
+    type Output = Self;
 
-macro_rules! operators {
-    ($($operator:ident $method:ident),*) => {$(
-        impl<S: Simd> $operator for Run<S> {
-            type Output = Self;
-
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                Self(self.0.$method(other.0), self.1.$method(other.1))
-            }
-        }
-    )*};
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0, self.1 + other.1)
+    }
 }
-operators!(Add add, Sub sub, Mul mul);
 
-/// What [`biased_exp2`] wants added to an exponent: 127, as in a float, and 256 to fix the place of the binary point.
+impl<S: Simd> Sub for Run<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 - other.0, self.1 - other.1)
+    }
+}
+
+/// What [`minus_exp2`] wants added to an exponent: 127, as in a float, and 256 to fix the place of the binary point.
 pub const EXP2_BIAS: f32 = 383.0;
 
-/// 2^(t − [`EXP2_BIAS`]) within a relative 1e-4, for a result up to 1. It stays above 2⁻⁹⁰, well clear of denormals.
+/// −2^(t − [`EXP2_BIAS`]) within a relative 1e-4, for a power up to 1. That stays above 2⁻⁹⁰, well clear of denormals.
 ///
 /// Between 256 and 512 a float's mantissa has 8 whole bits and 15 of a fraction f. Shifted up by 8, they are the exponent
 /// and mantissa of the float 2^whole · (1 + f), so adding 2^f − 1 − f to t first makes that the power. The lowest bit of
-/// t's own exponent lands in the sign.
+/// t's own exponent lands in the sign, where it may stay: a weighted mean is the same if all weights are negative.
 #[inline(always)]
-pub fn biased_exp2<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, t: V) -> V {
+pub fn minus_exp2<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, t: V) -> V {
     // The minimax cubic for 2^f − 1 − f that is 0 at 0.
     const CUBIC: [f32; 3] = [-0.304_883_2, 0.227_644_98, 0.077_067_05];
     let t = t.max(V::splat(simd, EXP2_BIAS - 90.0));
     let fraction = t - V::from_bits(t.to_bits() & (u32::MAX << 15));
     let slope = fraction.mul_add(CUBIC[2], CUBIC[1]).mul_add(fraction, CUBIC[0]);
-    -V::from_bits(slope.mul_add(fraction, t).to_bits() << 8u32)
+    V::from_bits(slope.mul_add(fraction, t).to_bits() << 8u32)
 }
 
 #[cfg(test)]
 mod tests {
+    use fearless_simd::f32x16;
+
     use super::*;
     use crate::cpu::{Level, vectorized, with_level};
 
     fn powers(exponents: [f32; 16]) -> [f32; 16] {
-        vectorized!(simd => *biased_exp2(simd, f32x16::load_array(simd, exponents) + EXP2_BIAS))
+        vectorized!(simd => *-minus_exp2(simd, f32x16::load_array(simd, exponents) + EXP2_BIAS))
     }
 
     #[test]

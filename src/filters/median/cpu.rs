@@ -2,9 +2,11 @@
 
 use std::sync::OnceLock;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 
 use super::network::{Network, Step};
+use super::small;
 use crate::cpu::vectorized;
 use crate::error::Result;
 use crate::filters::host::{Axes, Scratch, Tile, Tiling, part, part_mut, with_type};
@@ -13,6 +15,7 @@ use crate::raster::Sample;
 
 /// The bytes in a slot of the network: enough vectors that reading a step costs little beside doing it.
 const SLOT_BYTES: usize = 128;
+type Slot = [[u8; 64]; SLOT_BYTES / 64];
 const ROW_BYTES: usize = 2048;
 
 pub fn passes(settings: &Settings) -> Vec<CpuPass> {
@@ -21,10 +24,15 @@ pub fn passes(settings: &Settings) -> Vec<CpuPass> {
     vec![CpuPass::cpu(halo, move |job, cancel| {
         let axes = Axes::for_size(job.region.size());
         let radius = axes.order(halo);
+        if radius == [1, 1, 0]
+            && axes.order(job.region.size())[0] * job.source.voxel_bytes() >= 4 * small::WIDEST_VECTOR
+        {
+            return small::three_by_three(job.in_stored_units(), axes, cancel);
+        }
         let network = networks[axes.0[0]][axes.0[1]].get_or_init(|| Network::new(radius));
         let voxels = |bytes: usize| bytes / job.source.voxel_bytes();
         let largest = [voxels(ROW_BYTES), 64, if radius[2] == 0 { 1 } else { 4 }];
-        let tiling = Tiling { axes, largest, overhead: [voxels(SLOT_BYTES), network.rows / 2, 0] };
+        let tiling = Tiling { axes, largest, overhead: [voxels(SLOT_BYTES), network.rows() / 2, 0] };
         tiling.run(job.in_stored_units(), cancel, &|tile, scratch| {
             with_type!(tile.source.sample_type(), T => filter_tile::<T>(tile, scratch, radius, network))
         })
@@ -33,7 +41,7 @@ pub fn passes(settings: &Settings) -> Vec<CpuPass> {
 
 /// A stored type and its vectors.
 pub trait Ordered: Sample {
-    type Vector<S: Simd>: SimdBase<S, Element = Self>;
+    type Vector<S: Simd>: SimdBase<S, Element = Self, ByteVector = S::u8s>;
 }
 
 macro_rules! ordered {
@@ -55,7 +63,7 @@ fn filter_tile<T: Ordered>(
     let ([width, height, depth], lanes, slot) = (tile.size, tile.source.lanes(), SLOT_BYTES / size_of::<T>());
     let (span, len) = (tile.source.span(radius[0], width + 2 * radius[0]), (width + 2 * radius[0]) * lanes);
     let stride = len.next_multiple_of(slot) + slot / 2;
-    let slice = (height.next_multiple_of(network.rows) + 2 * radius[1]) * stride;
+    let slice = (height.next_multiple_of(network.rows()) + 2 * radius[1]) * stride;
     let samples = samples.take::<T>((depth + 2 * radius[2]) * slice + slot);
     for z in 0..depth + 2 * radius[2] {
         for y in 0..height + 2 * radius[1] {
@@ -63,13 +71,18 @@ fn filter_tile<T: Ordered>(
             tile.source.read_stored(span, at, &mut samples[z * slice + y * stride..][..len]);
         }
     }
-    let (slots, results) = (slots.take(network.slots * slot), results.take(network.rows * stride));
+    let (slots, results) = (slots.take(network.slots), results.take(network.rows() * stride));
     for z in 0..depth {
-        for top in (0..height).step_by(network.rows) {
+        for top in (0..height).step_by(network.rows()) {
             tile.cancel.check()?;
+            let rows = network.rows().min(height - top);
             for x in (0..width * lanes).step_by(slot) {
                 let samples = &samples[z * slice + top * stride + x..];
-                vectorized!(simd => run(simd, &network.steps, samples, [lanes, stride, slice], slots, &mut results[x..]));
+                if radius == [2, 2, 0] {
+                    small::five_by_five(samples, [lanes, stride], [slot, rows], &mut results[x..]);
+                } else {
+                    run(network.steps(rows), samples, [lanes, stride, slice], slots, &mut results[x..]);
+                }
             }
             for (y, row) in (top..height).zip(results.chunks_exact(stride)) {
                 tile.target.write_stored([y, z], row);
@@ -80,39 +93,30 @@ fn filter_tile<T: Ordered>(
 }
 
 /// Rows of `results` lie as far apart as those of `samples`.
-#[inline(always)]
-fn run<S: Simd, T: Ordered>(
-    simd: S,
-    steps: &[Step],
-    samples: &[T],
-    strides: [usize; 3],
-    slots: &mut [T],
-    results: &mut [T],
-) {
-    let (slot, len) = (SLOT_BYTES / size_of::<T>(), T::Vector::<S>::LEN);
-    for &step in steps {
-        match step {
-            Step::Sort { from, to } => {
-                let ([a, b], [low, high]) = (from.map(|n| usize::from(n) * slot), to.map(|n| usize::from(n) * slot));
-                assert!(a.max(b).max(low).max(high) + slot <= slots.len());
-                for x in (0..slot).step_by(len) {
-                    let first = T::Vector::from_slice(simd, part(slots, a + x, len));
-                    let second = T::Vector::from_slice(simd, part(slots, b + x, len));
-                    first.min(second).store_slice(part_mut(slots, low + x, len));
-                    first.max(second).store_slice(part_mut(slots, high + x, len));
-                }
-            }
+fn run<T: Ordered>(steps: &[Step], samples: &[T], strides: [usize; 3], slots: &mut [Slot], results: &mut [T]) {
+    let len = SLOT_BYTES / size_of::<T>();
+    vectorized!(move simd => for step in steps {
+        match *step {
+            Step::Sort { from, to } => sort::<_, T>(simd, slots, from.map(usize::from), to.map(usize::from)),
             Step::Load { offset: [x, y, z], to } => {
                 let at = usize::from(x) * strides[0] + usize::from(y) * strides[1] + usize::from(z) * strides[2];
-                part_mut(slots, usize::from(to) * slot, slot).copy_from_slice(part(samples, at, slot));
+                slots[usize::from(to)].as_flattened_mut().copy_from_slice(cast_slice(part(samples, at, len)));
             }
             Step::Store { from, row } => {
-                part_mut(results, usize::from(row) * strides[1], slot).copy_from_slice(part(
-                    slots,
-                    usize::from(from) * slot,
-                    slot,
-                ));
+                let result = part_mut(results, usize::from(row) * strides[1], len);
+                cast_slice_mut(result).copy_from_slice(slots[usize::from(from)].as_flattened());
             }
         }
+    });
+}
+
+#[inline(always)]
+fn sort<S: Simd, T: Ordered>(simd: S, slots: &mut [Slot], [a, b]: [usize; 2], [low, high]: [usize; 2]) {
+    let len = S::u8s::LEN;
+    for x in (0..SLOT_BYTES / len).map(|vector| vector * len) {
+        let first: T::Vector<S> = S::u8s::from_slice(simd, &slots[a].as_flattened()[x..x + len]).bitcast();
+        let second: T::Vector<S> = S::u8s::from_slice(simd, &slots[b].as_flattened()[x..x + len]).bitcast();
+        first.min(second).to_bytes().store_slice(&mut slots[low].as_flattened_mut()[x..x + len]);
+        first.max(second).to_bytes().store_slice(&mut slots[high].as_flattened_mut()[x..x + len]);
     }
 }

@@ -3,6 +3,7 @@
 mod cpu;
 mod cuda;
 mod network;
+mod small;
 
 #[cfg(test)]
 use super::reference::{Plane, window};

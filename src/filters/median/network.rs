@@ -28,10 +28,10 @@ pub enum Step<Slot = u16> {
 
 #[derive(Debug)]
 pub struct Network {
-    pub steps: Vec<Step>,
+    steps: Vec<Step>,
+    /// For each row of results, how many steps it takes to get there.
+    ends: Vec<usize>,
     pub slots: usize,
-    /// How many rows of results it makes.
-    pub rows: usize,
 }
 
 /// A value that is set once.
@@ -44,7 +44,17 @@ impl Network {
         let rows = if radius[1] == 0 { 1 } else { (2 * window[1]).next_power_of_two().min(32) };
         let mut builder = Builder { window, steps: Vec::new(), wires: 0, sorted: HashMap::new() };
         builder.select(0..rows, 0..0, Vec::new(), window.iter().product::<usize>() / 2);
-        builder.allocate(rows)
+        builder.allocate()
+    }
+
+    /// How many rows of results it can make.
+    pub fn rows(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// The steps that make the first `rows`.
+    pub fn steps(&self, rows: usize) -> &[Step] {
+        &self.steps[..self.ends[rows - 1]]
     }
 }
 
@@ -142,7 +152,7 @@ impl Builder {
 
     /// Drops the steps that no result needs and gives each wire a slot, going backwards: a slot is taken at a wire's last
     /// use, and free again before the step that sets it.
-    fn allocate(self, rows: usize) -> Network {
+    fn allocate(self) -> Network {
         let mut slots = Slots { of_wire: vec![None; self.wires], free: Vec::new(), count: UNUSED + 1 };
         let needed = self.steps.into_iter().rev().filter_map(|step| match step {
             Step::Load { offset, to } => Some(Step::Load { offset, to: slots.release(to)? }),
@@ -156,12 +166,13 @@ impl Builder {
         });
         let mut steps: Vec<Step> = needed.collect();
         steps.reverse();
-        Network { steps, slots: slots.count.into(), rows }
+        let ends = (1..=steps.len()).filter(|end| matches!(steps[end - 1], Step::Store { .. })).collect();
+        Network { steps, ends, slots: slots.count.into() }
     }
 }
 
 /// The slot of values that nothing reads.
-pub const UNUSED: u16 = 0;
+const UNUSED: u16 = 0;
 
 struct Slots {
     of_wire: Vec<Option<u16>>,

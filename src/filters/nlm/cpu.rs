@@ -56,7 +56,7 @@ pub fn passes(settings: &Settings) -> Vec<CpuPass> {
         let nlm =
             Nlm { search: axes.order(search), patch: axes.order(patch), slope, excused: (bias * terms) as f32, rician };
         let [x, y, z] = [0, 1, 2].map(|axis| nlm.search[axis] / 2 + nlm.patch[axis]);
-        let width = 8 * RUN - nlm.search[0] - 2 * nlm.patch[0];
+        let width = 9 * RUN - nlm.search[0] - 2 * nlm.patch[0];
         let largest = if axes.order(halo)[2] == 0 { [width, 128, 1] } else { [width, 48, 24] };
         let tiling = Tiling { axes, largest, overhead: [2 * x + RUN / 2, y, z - nlm.patch[2]] };
         tiling.run(job, cancel, &|tile, scratch| nlm.filter_tile(tile, scratch))
@@ -73,10 +73,10 @@ impl Nlm {
             squares.iter_mut().zip(values).for_each(|(square, &value)| *square = rician.square(value));
             squares
         });
-        // Each voxel starts as its own neighbour, with a weight of 1.
+        // Each voxel starts as its own neighbour, with a weight of −1, since all weights are negative.
         let (sums, totals) = sums.take(values.len() + brick.plane).split_at_mut(values.len());
-        sums.copy_from_slice(averaged);
-        totals.fill(1.0);
+        sums.iter_mut().zip(averaged).for_each(|(sum, value)| *sum = -value);
+        totals.fill(-1.0);
         let stride = (tile.size[0] + self.search[0] + 2 * self.patch[0]).next_multiple_of(RUN);
         let len = (2 * self.search[0] + 1) * stride;
         let (earlier, weights) =
@@ -175,52 +175,34 @@ impl Work<'_> {
         let (mut terms, mut count) = ([0; MOST_TERMS], 0);
         for component in 0..brick.components {
             for z in -slices..=slices {
-                terms[count] = (start + component * brick.plane).wrapping_add_signed(brick.distance([0, 0, z]));
+                terms[count] = (start + component * brick.plane).wrapping_add_signed(brick.distance([-reach, 0, z]));
                 count += 1;
             }
         }
-        let (values, kept, mut rest) = (self.values, 2 * rows as usize * RUN, &mut *self.earlier);
-        vectorized!(simd => for (step, columns) in pairs.steps.clone().zip(self.weights.chunks_exact_mut(pairs.stride)) {
-            let (mut own, distance) = (pairs.first(step) - reach, pairs.across + step);
-            for columns in columns.chunks_exact_mut(RUN) {
-                let mut squares = Run::splat(simd, 0.0);
-                for term in &terms[..count] {
-                    let at = term.wrapping_add_signed(own);
-                    let difference = Run::load(simd, values, at) - Run::load(simd, values, at.wrapping_add_signed(distance));
-                    squares = difference.mul_add(difference, squares);
-                }
-                let (earlier, mut sum) = (rest.split_off_mut(..kept).expect("each run has its earlier rows"), squares);
-                for row in earlier.chunks_exact(RUN) {
-                    sum = sum + Run::load(simd, row, 0);
-                }
-                if kept > 0 {
-                    squares.store(earlier, oldest * RUN);
-                }
-                sum.store(columns, 0);
-                own += RUN as isize;
-            }
-        });
+        let (values, rows, terms) = (self.values, 2 * rows as usize, &terms[..count]);
+        let buffers = [&mut *self.earlier, &mut *self.weights];
+        vectorized!(move simd => sum_squares(simd, values, terms, [rows, oldest], pairs, buffers));
     }
 
     /// Turns the first `len` sums of columns into weights, in place, since a patch starts where its weight goes.
     fn weigh(&mut self, len: usize) {
         let (Nlm { patch: [reach, ..], slope, excused, .. }, weights) = (*self.nlm, &mut *self.weights);
-        vectorized!(simd => for x in (0..len).step_by(RUN) {
+        vectorized!(move simd => for x in (0..len).step_by(RUN) {
             let (patches, bias) = (&weights[x..x + 2 * reach + RUN], Run::splat(simd, EXP2_BIAS));
             let mut excess = Run::splat(simd, -excused);
             for column in patches.windows(RUN) {
                 excess = excess + Run::load(simd, column, 0);
             }
-            excess.mul_add(Run::splat(simd, slope), bias).min(bias).biased_exp2(simd).store(weights, x);
+            excess.mul_add(Run::splat(simd, slope), bias).min(bias).minus_exp2(simd).store(weights, x);
         });
     }
 
     /// Adds each p + o to the sums of the row of p, which is at `start`, or `backward` each p to the row of p + o.
     fn gather(&mut self, pairs: &Pairs, start: usize, backward: bool) {
         if self.brick.components == 1 {
-            vectorized!(simd => self.gather_components::<_, 1>(simd, pairs, start, backward));
+            vectorized!(move simd => self.gather_components::<_, 1>(simd, pairs, start, backward));
         } else {
-            vectorized!(simd => self.gather_components::<_, 3>(simd, pairs, start, backward));
+            vectorized!(move simd => self.gather_components::<_, 3>(simd, pairs, start, backward));
         }
     }
 
@@ -248,6 +230,40 @@ impl Work<'_> {
                 (Run::load(simd, self.sums, to + c * plane + x) + sum).store(self.sums, to + c * plane + x);
             }
             (Run::load(simd, self.totals, to + x) + total).store(self.totals, to + x);
+        }
+    }
+}
+
+/// `terms` are the places, for x = 0, whose squared differences make up one row of the patch's first column.
+#[inline(always)]
+fn sum_squares<S: Simd>(
+    simd: S,
+    values: &[f32],
+    terms: &[usize],
+    [rows, oldest]: [usize; 2],
+    pairs: &Pairs,
+    [mut rest, columns]: [&mut [f32]; 2],
+) {
+    for (step, columns) in pairs.steps.clone().zip(columns.chunks_exact_mut(pairs.stride)) {
+        let (mut own, distance) = (pairs.first(step), pairs.across + step);
+        for columns in columns.chunks_exact_mut(RUN) {
+            let mut squares = Run::splat(simd, 0.0);
+            for term in terms {
+                let at = term.wrapping_add_signed(own);
+                let difference =
+                    Run::load(simd, values, at) - Run::load(simd, values, at.wrapping_add_signed(distance));
+                squares = difference.mul_add(difference, squares);
+            }
+            let (earlier, mut sum) =
+                (rest.split_off_mut(..rows * RUN).expect("each run has its earlier rows"), squares);
+            for row in earlier.chunks_exact(RUN) {
+                sum = sum + Run::load(simd, row, 0);
+            }
+            if rows > 0 {
+                squares.store(earlier, oldest * RUN);
+            }
+            sum.store(columns, 0);
+            own += RUN as isize;
         }
     }
 }

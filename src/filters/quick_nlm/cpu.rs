@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 
 use super::HALO;
 use crate::cpu::vectorized;
-use crate::filters::host::{Axes, Brick, EXP2_BIAS, Tiling, biased_exp2, part};
+use crate::filters::host::{Axes, Brick, EXP2_BIAS, Tiling, minus_exp2, part};
 use crate::filters::{CpuPass, Settings};
 
 const BLOCK: usize = 8;
@@ -47,10 +47,10 @@ fn weights<S: Simd>(simd: S, brick: &Brick, values: &[f32], [x, y]: [isize; 2], 
         for patch_y in y..y + PATCH as isize {
             let own = part(plane, brick.index([x, patch_y, 0]), PATCH);
             let first = brick.index([x - CENTRE, patch_y - CENTRE, 0]);
-            for (dy, squares) in rows.iter_mut().enumerate() {
-                let others = part(plane, first + dy * stride, PATCH + BLOCK - 1);
-                for (&own, others) in own.iter().zip(others.windows(BLOCK)) {
-                    let difference = f32x8::from_slice(simd, others) - own;
+            let others = rows_from(plane, first, stride, PATCH + BLOCK - 1);
+            for (column, &own) in own.iter().enumerate() {
+                for (squares, others) in rows.iter_mut().zip(others) {
+                    let difference = f32x8::from_slice(simd, &others[column..column + BLOCK]) - own;
                     *squares = difference.mul_add(difference, *squares);
                 }
             }
@@ -58,7 +58,7 @@ fn weights<S: Simd>(simd: S, brick: &Brick, values: &[f32], [x, y]: [isize; 2], 
     }
     let mut total = f32x8::splat(simd, 0.0);
     for row in &mut rows {
-        *row = biased_exp2(simd, row.mul_add(slope, EXP2_BIAS));
+        *row = minus_exp2(simd, row.mul_add(slope, EXP2_BIAS));
         total += *row;
     }
     let scale = total.reduce_sum().recip();
@@ -81,10 +81,10 @@ fn average<S: Simd>(
     for (plane, results) in values.chunks_exact(brick.plane).zip(results.chunks_exact_mut(brick.plane)) {
         let mut rows = [f32x8::splat(simd, 0.0); BLOCK];
         for (dy, weights) in weights.iter().enumerate() {
-            for (row, sum) in rows.iter_mut().enumerate() {
-                let others = part(plane, first + (dy + row) * stride, 2 * BLOCK - 1);
-                for (&weight, others) in weights.iter().zip(others.windows(BLOCK)) {
-                    *sum = f32x8::from_slice(simd, others).mul_add(weight, *sum);
+            let others = rows_from(plane, first + dy * stride, stride, 2 * BLOCK - 1);
+            for (dx, &weight) in weights.iter().enumerate() {
+                for (sum, others) in rows.iter_mut().zip(others) {
+                    *sum = f32x8::from_slice(simd, &others[dx..dx + BLOCK]).mul_add(weight, *sum);
                 }
             }
         }
@@ -92,4 +92,14 @@ fn average<S: Simd>(
             sum.store_slice(&mut results[brick.index([x, y + row as isize, 0])..][..BLOCK]);
         }
     }
+}
+
+/// The same `len` values of eight rows. Sums that take turns over them do not wait for each other.
+#[inline(always)]
+fn rows_from(plane: &[f32], first: usize, stride: usize, len: usize) -> [&[f32]; BLOCK] {
+    let mut rows = [part(plane, first, len); BLOCK];
+    for (index, row) in rows.iter_mut().enumerate() {
+        *row = part(plane, first + index * stride, len);
+    }
+    rows
 }

@@ -233,3 +233,12 @@ on_both_devices! {
     hard_values: large_offsets_edges_and_nan_stay_accurate, gpu_large_offsets_edges_and_nan_stay_accurate;
     random_cases: random_settings_and_regions_are_accurate, gpu_random_settings_and_regions_are_accurate;
 }
+
+#[test]
+fn the_slower_simd_levels_are_accurate_too() {
+    for level in crate::cpu::Level::supported().filter(|&level| level != crate::cpu::level()) {
+        for sweep in [types_and_lanes, defaults_and_odd_sizes, hard_values] {
+            crate::cpu::with_level(level, || sweep(&Device::Cpu));
+        }
+    }
+}

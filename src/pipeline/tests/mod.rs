@@ -1,6 +1,7 @@
 //! Holds the filters, on either device and in any tiling, to their formulas.
 
 mod accuracy;
+mod cpu;
 pub mod inputs;
 mod radii;
 mod sessions;
