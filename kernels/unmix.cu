@@ -11,7 +11,8 @@ constexpr int THREADS = 128;
 
 // src/filters/unmix/cuda.rs has the same layout.
 struct Model {
-    // For each band of the fit: its row of S, MAX_ENDMEMBERS long, and its plane in the source.
+    // For each band of the fit: its row of S, MAX_ENDMEMBERS long, and its plane in the source. Zeros pad both to a
+    // multiple of four bands.
     const double* rows;
     const int* planes;
     // real = slope · stored + intercept
@@ -30,15 +31,62 @@ __device__ size_t plane_length(const Block& block) { return (size_t)block.size.x
 
 __device__ __noinline__ double absorbance(double y) { return -log10(fmax(y, 1e-6)); }
 
-// Calls visit(row of S, y) for each band of a pixel. Neighbouring threads read neighbouring samples.
-template <typename Visit>
-__device__ void for_each_band(const Job& job, const Model& model, size_t pixel, Visit visit) {
+template <typename Stored>
+__device__ float4 read_as(const void* data, size_t pixel, size_t plane, int4 planes) {
+    const Stored* first = (const Stored*)data + pixel;
+    return make_float4(__ldg(first + planes.x * plane), __ldg(first + planes.y * plane),
+                       __ldg(first + planes.z * plane), __ldg(first + planes.w * plane));
+}
+
+// Four bands of a pixel, whose loads wait for memory together. Neighbouring threads read neighbouring samples.
+__device__ __noinline__ float4 read_four(const void* data, int type, size_t pixel, size_t plane, int4 planes) {
+    switch (type) {
+        case U8: return read_as<unsigned char>(data, pixel, plane, planes);
+        case U16: return read_as<unsigned short>(data, pixel, plane, planes);
+        case I16: return read_as<short>(data, pixel, plane, planes);
+        default: return read_as<float>(data, pixel, plane, planes);
+    }
+}
+
+// y, from a stored sample.
+__device__ double observe(const Job& job, const Model& model, float stored) {
+    double real = model.slope * (isfinite(stored) ? stored : job.load.fill) + model.intercept;
+    return model.absorbance ? absorbance(real) : real;
+}
+
+// b = Sᵀy
+template <int K>
+__device__ void project(const Job& job, const Model& model, size_t pixel, double (&b)[K]) {
+#pragma unroll 1
+    for (int band = 0; band < model.bands; band += 4) {
+        int4 planes = __ldg((const int4*)(model.planes + band));
+        float4 stored = read_four(job.source.data, job.source.type, pixel, plane_length(job.source), planes);
+        double y[] = {observe(job, model, stored.x), observe(job, model, stored.y), observe(job, model, stored.z),
+                      observe(job, model, stored.w)};
+        const double2* rows = (const double2*)(model.rows + band * MAX_ENDMEMBERS);
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+#pragma unroll
+            for (int k = 0; k < K; k += 2) {
+                double2 pair = __ldg(rows + (i * MAX_ENDMEMBERS + k) / 2);
+                b[k] += pair.x * y[i], b[k + 1] += pair.y * y[i];
+            }
+        }
+    }
+}
+
+// The RMS of Sx − y.
+template <int K, typename Real>
+__device__ float residual(const Job& job, const Model& model, size_t pixel, const Real (&x)[K]) {
+    double squares = 0;
 #pragma unroll 1
     for (int band = 0; band < model.bands; band++) {
-        float stored = job.source.read(pixel + __ldg(model.planes + band) * plane_length(job.source));
-        double y = model.slope * (isfinite(stored) ? stored : job.load.fill) + model.intercept;
-        visit(model.rows + band * MAX_ENDMEMBERS, model.absorbance ? absorbance(y) : y);
+        double misfit = observe(job, model, job.source.read(pixel + model.planes[band] * plane_length(job.source)));
+#pragma unroll
+        for (int k = 0; k < K; k++) misfit -= __ldg(model.rows + band * MAX_ENDMEMBERS + k) * x[k];
+        squares += misfit * misfit;
     }
+    return sqrt(squares / model.bands);
 }
 
 // Projects this thread's pixel, has solve(b, x) find its abundances, and stores them.
@@ -51,10 +99,7 @@ __device__ void unmix_pixel(const Job& job, const Model& model, Solve solve) {
     size_t pixel = job.source.index(at.x, at.y, at.z);
 
     double b[K] = {};
-    for_each_band(job, model, pixel, [&](const double* row, double y) {
-#pragma unroll
-        for (int k = 0; k < K; k++) b[k] += __ldg(row + k) * y;
-    });
+    project(job, model, pixel, b);
     Real x[K];
     solve(b, x);
 
@@ -63,14 +108,7 @@ __device__ void unmix_pixel(const Job& job, const Model& model, Solve solve) {
     for (int k = 0; k < K; k++) {
         if (k < model.endmembers) target[k * plane_length(job.target)] = x[k] / model.lengths[k];
     }
-    if (!model.residual) return;
-    double squares = 0;
-    for_each_band(job, model, pixel, [&](const double* row, double y) {
-#pragma unroll
-        for (int k = 0; k < K; k++) y -= __ldg(row + k) * x[k];
-        squares += y * y;
-    });
-    target[model.endmembers * plane_length(job.target)] = sqrt(squares / model.bands);
+    if (model.residual) target[model.endmembers * plane_length(job.target)] = residual(job, model, pixel, x);
 }
 
 // Sequential coordinate-wise descent: x_k ← max(x_k + w_k, 0), where w = b − Gx follows each change of x.

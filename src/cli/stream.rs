@@ -1,8 +1,74 @@
-use super::Common;
+//! `stream`: lines from standard input to standard output, as they arrive.
+
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::{Common, RecipeArguments};
+use crate::error::Error;
+use crate::pipeline::{Event, Latencies, Stream};
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+#[command(after_help = "Each line's result goes to standard output as little-endian f32 in BIL order:
+  camera | filterscope stream camera.hdr -f unmix:endmembers=skin.csv > abundances.bil")]
+pub struct Arguments {
+    /// An ENVI header that describes the lines on standard input
+    #[arg(value_name = "HEADER.hdr")]
+    header: PathBuf,
+    #[command(flatten)]
+    recipe: RecipeArguments,
+}
 
-pub fn run(_arguments: Arguments, _common: &Common) -> anyhow::Result<()> {
-    todo!()
+pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
+    let mut stream = Stream::new(&arguments.header, &arguments.recipe.recipe()?, common.device)?;
+    if io::stdin().is_terminal() || io::stdout().is_terminal() {
+        let advice = "stream reads and writes binary lines; pipe or redirect both, as in < cube.bil > abundances.bil";
+        return Err(Error::Usage(advice.into()).into());
+    }
+    announce(&stream);
+
+    *latencies() = Some(Latencies::default());
+    let outcome = stream.run(io::stdin().lock(), binary_stdout()?, |event| match event {
+        Event::Line(_, latency) => latencies().get_or_insert_default().record(latency),
+        Event::Notice(notice) => eprintln!("note: {notice}"),
+    });
+    report();
+    Ok(outcome?)
+}
+
+/// `Stdout` would search each result for line ends, and write it in two parts.
+fn binary_stdout() -> io::Result<File> {
+    #[cfg(unix)]
+    let owned = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    #[cfg(windows)]
+    let owned = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    owned.map(File::from)
+}
+
+/// Prints the latencies of a running stream, once.
+pub(super) fn report() {
+    if let Some(latencies) = latencies().take() {
+        eprintln!("{latencies}");
+    }
+}
+
+/// They belong to the process, so that a signal's handler can report them too: a camera has no last line.
+fn latencies() -> MutexGuard<'static, Option<Latencies>> {
+    static LATENCIES: Mutex<Option<Latencies>> = Mutex::new(None);
+    LATENCIES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The output has no header, so its layout is told here.
+fn announce(stream: &Stream) {
+    let header = stream.header();
+    header.metadata.notices.iter().for_each(|notice| eprintln!("note: {notice}"));
+    let names = &header.metadata.channel_names;
+    let names = if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) };
+    eprintln!(
+        "writing lines of {} samples and {} bands{names}, on {}",
+        header.size[0],
+        header.channels,
+        stream.device()
+    );
 }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod driver;
+mod exchange;
 mod gpu;
 mod interop;
 mod launch;
@@ -12,6 +13,7 @@ mod texture;
 mod timer;
 
 pub use driver::device_count;
+pub use exchange::Exchange;
 pub use gpu::Gpu;
 pub use interop::GlResource;
 pub(crate) use launch::module;

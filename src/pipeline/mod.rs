@@ -11,6 +11,7 @@ mod runner;
 mod session;
 mod stage;
 mod store;
+mod stream;
 #[cfg(test)]
 pub mod tests;
 mod tiling;
@@ -24,4 +25,5 @@ pub use recipe::Recipe;
 pub use runner::Runner;
 pub use session::{Part, Session};
 pub use store::{Data, Held};
+pub use stream::{Event, Latencies, Stream, Waterfall};
 pub use timing::{Timing, time};

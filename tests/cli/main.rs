@@ -3,6 +3,7 @@
 mod calls;
 mod corpus;
 mod render;
+mod spectra;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -50,7 +50,9 @@ impl Tables {
             Entry::Occupied(sent) => sent.get().pointer(),
             Entry::Vacant(place) => {
                 let mut bytes = bytemuck::cast_slice(&model.rows).to_vec();
+                bytes.resize(padded_bands(model) * size_of::<Row>(), 0);
                 bytes.extend(model.bands.iter().flat_map(|&band| (band as i32).to_ne_bytes()));
+                bytes.resize(padded_bands(model) * (size_of::<Row>() + size_of::<i32>()), 0);
                 let buffer = gpu.allocate(bytes.len())?;
                 gpu.upload_direct(buffer.pointer(), &bytes)?;
                 place.insert(buffer).pointer()
@@ -59,12 +61,17 @@ impl Tables {
     }
 }
 
+/// The kernel reads four bands at a time.
+fn padded_bands(model: &Model) -> usize {
+    model.bands.len().next_multiple_of(4)
+}
+
 pub(super) fn run(unmixer: &Unmixer, job: CudaJob, gpu: &Gpu) -> Result<()> {
     let model = &unmixer.model;
     let rows = unmixer.tables.on(gpu, model)?;
     let arguments = KernelModel {
         rows,
-        planes: rows.offset(size_of_val(model.rows.as_slice())),
+        planes: rows.offset(padded_bands(model) * size_of::<Row>()),
         slope: unmixer.scale.slope,
         intercept: unmixer.scale.intercept,
         lengths: model.lengths,

@@ -28,12 +28,14 @@ pub struct Endmembers {
     /// In any order. Empty where the values stand for a cube's bands, one by one.
     wavelengths_nm: Vec<f64>,
     members: Vec<Endmember>,
+    /// The names of the file's columns that hold no numbers.
+    pub(super) unused_columns: Vec<String>,
 }
 
 impl Endmembers {
     /// None yet.
     pub fn new(wavelengths_nm: Vec<f64>) -> Self {
-        Self { wavelengths_nm, members: Vec::new() }
+        Self { wavelengths_nm, members: Vec::new(), unused_columns: Vec::new() }
     }
 
     /// A CSV file, or `sample:spectra`.
@@ -41,7 +43,7 @@ impl Endmembers {
         if path == Path::new("sample:spectra") {
             let (wavelengths_nm, members) = crate::formats::sample_endmembers();
             let members = members.map(|(name, values)| Endmember { name: name.into(), values }).into();
-            return Ok(Self { wavelengths_nm, members });
+            return Ok(Self { members, ..Self::new(wavelengths_nm) });
         }
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));

@@ -127,6 +127,8 @@ impl Unmixer {
             ..Header::new(input.size, SampleType::F32)
         };
         header.metadata.notices.extend(model.notice.clone());
+        let unused = |name| format!("unmix leaves out the column '{name}', which holds no numbers");
+        header.metadata.notices.extend(endmembers.unused_columns.iter().map(unused));
         let tables = cuda::Tables::default();
         Ok(Self { model, method, iterations, absorbance, residual, scale: input.scale, header, tables })
     }

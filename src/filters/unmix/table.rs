@@ -4,6 +4,9 @@ use super::{Endmembers, MAX_ENDMEMBERS};
 
 /// Light has more nanometres than this, and fewer micrometres.
 const LEAST_NANOMETRES: f64 = 100.0;
+/// Room for empty columns and notes beside the endmembers.
+const MAX_COLUMNS: usize = 64;
+const MICROMETRES: [&str; 6] = ["um", "µm", "μm", "micrometers", "micrometres", "microns"];
 /// A cell that starts with one of these is a formula to a spreadsheet, or is marked as text by the last.
 const FORMULA_SIGNS: [char; 5] = ['=', '+', '-', '@', '\''];
 
@@ -11,6 +14,8 @@ const FORMULA_SIGNS: [char; 5] = ['=', '+', '-', '@', '\''];
 struct Line {
     number: usize,
     cells: Vec<String>,
+    /// How many of them are numbers.
+    numbers: usize,
 }
 
 impl Line {
@@ -22,55 +27,76 @@ impl Line {
         self.cells.get(column).map_or("", String::as_str)
     }
 
-    fn is_numbers(&self) -> bool {
-        self.filled().count() > 1 && self.filled().all(is_number)
-    }
-
-    /// A comment or a footnote.
+    /// A comment or a footnote. A spreadsheet's `#DIV/0!` or `#N/A` is neither.
     fn is_remark(&self) -> bool {
         let first = self.filled().next().unwrap_or_default();
-        first.starts_with('#') || !self.filled().any(is_number)
+        self.numbers == 0 || first.starts_with('#') && !first.ends_with(['!', '?']) && !first.starts_with("#N")
     }
 }
 
 pub(super) fn read(text: &str) -> Result<Endmembers, String> {
     // Of equally good separators, the last wins.
     let splits = [b' ', b'|', b',', b';', b'\t'].into_iter().map(|separator| (separator, lines(text, separator)));
-    let score = |(_, lines): &(u8, Vec<Line>)| lines.iter().filter(|line| line.is_numbers()).count();
-    let (separator, lines) = splits.max_by_key(score).unwrap_or_default();
-    let first = lines.iter().position(Line::is_numbers);
-    let first = first.ok_or("found no rows of numbers; expected the wavelength, then a column for each endmember")?;
-    let first_column = lines[first].cells.iter().position(|cell| !cell.is_empty()).unwrap_or(0);
-
-    // Faulty rows at the top are data too, and must not pass for titles.
-    let is_data = |line: &&Line| {
-        let led_by_number = line.filled().next().is_some_and(|cell| cell.starts_with(|c: char| c.is_ascii_digit()));
-        led_by_number && line.filled().count() > 1 && !line.is_remark()
+    let score = |(_, lines): &(u8, Vec<Line>)| {
+        let rows = || lines.iter().filter(|line| line.numbers > 1);
+        (rows().filter(|row| row.numbers == row.filled().count()).count(), rows().count())
     };
-    let (above, rest) = lines.split_at(first - lines[..first].iter().rev().take_while(is_data).count());
-    let rows: Vec<&Line> = rest.iter().filter(|line| !line.is_remark()).collect();
+    let (separator, lines) = splits.max_by_key(score).unwrap_or_default();
+    let start = first_row(&lines);
+    let start = start.ok_or("found no rows of numbers; expected the wavelength, then a column for each endmember")?;
+    let rows: Vec<&Line> = lines[start..].iter().filter(|line| !line.is_remark()).collect();
     let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
-    let used = |column: &usize| rows.iter().any(|row| !row.cell(*column).is_empty());
-    let columns: Vec<usize> = (first_column + 1..width).filter(used).take(MAX_ENDMEMBERS + 1).collect();
+    if width > MAX_COLUMNS {
+        return Err(format!(
+            "has {width} columns; expected a row for each wavelength, and up to {MAX_ENDMEMBERS} endmembers"
+        ));
+    }
+    let (mut columns, others): (Vec<usize>, Vec<usize>) =
+        (0..width).partition(|&column| rows.iter().any(|row| is_number(row.cell(column))));
     let mark = decimal_mark(&rows, separator);
     let values = |column: usize| rows.iter().map(|row| value(row, column, mark)).collect::<Result<Vec<f64>, String>>();
 
-    let heading = heading(above, &columns);
+    let heading = heading(&lines[..start], columns.get(1..).unwrap_or_default());
     heading.map_or(Ok(()), |heading| check_widths(heading, &rows))?;
     let label = |column: usize| heading.map_or("", |line| line.cell(column));
-    let mut positions = values(first_column)?;
-    let descending = positions.is_sorted_by(|a, b| a > b);
-    let ordered = |values: &mut Vec<f64>| values[..if descending { rows.len() } else { 0 }].reverse();
-    ordered(&mut positions);
-    let mut endmembers = Endmembers::new(wavelengths_nm(label(first_column), positions));
+    let named = columns.iter().position(|&column| names_wavelength(label(column))).unwrap_or(0);
+    let axis = *columns.get(named).ok_or("found no column of numbers")?;
+    // Before the wavelength, a column that counts the rows is no endmember.
+    columns.retain(|&column| column > axis || column < axis && !values(column).is_ok_and(|values| counts(&values)));
+
+    let descending = values(axis)?.is_sorted_by(|a, b| a > b);
+    let ordered =
+        |column| values(column).map(|values| if descending { values.into_iter().rev().collect() } else { values });
+    let mut endmembers = Endmembers::new(wavelengths_nm(label(axis), ordered(axis)?));
     for column in columns {
-        let mut values = values(column)?;
-        ordered(&mut values);
         let name = label(column);
         let name = name.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_SIGNS)).unwrap_or(name);
-        endmembers.add(name, values).map_err(|error| error.to_string())?;
+        endmembers.add(name, ordered(column)?).map_err(|error| error.to_string())?;
     }
+    if endmembers.members().is_empty() {
+        return Err("found wavelengths, and no column of an endmember beside them".into());
+    }
+    let unused = others.into_iter().chain(width..heading.map_or(0, |line| line.cells.len())).map(label);
+    endmembers.unused_columns = unused.filter(|name| !name.is_empty()).map(String::from).collect();
     Ok(endmembers)
+}
+
+/// The first line with as many numbers as the rows mostly have, or a faulty row above it, which must not pass for a title.
+fn first_row(lines: &[Line]) -> Option<usize> {
+    let is_row = |line: &Line| line.numbers > 1 && !line.is_remark();
+    let mut numbers: Vec<usize> = lines.iter().filter(|line| is_row(line)).map(|line| line.numbers).collect();
+    numbers.sort_unstable();
+    let usual = *numbers.get(numbers.len() / 2)?;
+    let first = lines.iter().position(|line| is_row(line) && line.numbers >= usual)?;
+    let lead = lines[first].cells.iter().position(|cell| is_number(cell))?;
+    // Names may be numbers too, but then no line above has as many cells.
+    let header = lines[..first].iter().position(|line| line.cells.len() >= lines[first].cells.len());
+    let is_faulty = |&index: &usize| {
+        let line = &lines[index];
+        let like_row = line.cell(lead).starts_with(char::is_numeric) || header.is_some_and(|header| header < index);
+        like_row && line.filled().count() > 1 && !line.is_remark()
+    };
+    Some((0..first).rev().take_while(is_faulty).last().unwrap_or(first))
 }
 
 fn lines(text: &str, separator: u8) -> Vec<Line> {
@@ -83,7 +109,8 @@ fn lines(text: &str, separator: u8) -> Vec<Line> {
         let cells = record.iter().map(|cell| cell.trim().to_owned());
         let mut cells: Vec<String> = cells.filter(|cell| separator != b' ' || !cell.is_empty()).collect();
         cells.truncate(cells.iter().rposition(|cell| !cell.is_empty())? + 1);
-        Some(Line { number: line + skipped.filter(|&&byte| byte == b'\n').count(), cells })
+        let numbers = cells.iter().filter(|cell| is_number(cell)).count();
+        Some(Line { number: line + skipped.filter(|&&byte| byte == b'\n').count(), cells, numbers })
     };
     reader.into_records().flatten().filter_map(line).collect()
 }
@@ -114,16 +141,27 @@ fn check_widths(heading: &Line, rows: &[&Line]) -> Result<(), String> {
     })
 }
 
+fn says(label: &str, words: &[&str]) -> bool {
+    label.to_lowercase().split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word))
+}
+
+/// A unit counts only where it stands alone, since an endmember may be called `gold 20 nm`.
+fn names_wavelength(label: &str) -> bool {
+    says(label, &["wavelength", "wavelengths", "lambda", "λ"]) || label == "nm" || MICROMETRES.contains(&label)
+}
+
+/// Whether values go up by one from 0 or 1.
+fn counts(values: &[f64]) -> bool {
+    [0.0, 1.0].contains(&values[0]) && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0)
+}
+
 /// The label's unit counts, and without one the size of the numbers. Numbered bands have no wavelengths.
 fn wavelengths_nm(label: &str, positions: Vec<f64>) -> Vec<f64> {
-    let label = label.to_lowercase();
-    let says = |words: &[&str]| label.split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word));
-    let counts = positions[0] <= 1.0 && positions.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
-    if counts && says(&["band", "channel", "index"]) {
+    if counts(&positions) && says(label, &["band", "channel", "index"]) {
         return Vec::new();
     }
     let small = positions.iter().all(|&position| position < LEAST_NANOMETRES);
-    let micrometres = says(&["um", "µm", "μm", "micrometers", "micrometres", "microns"]) || small && !says(&["nm"]);
+    let micrometres = says(label, &MICROMETRES) || small && !says(label, &["nm"]);
     // Rounding gives the very number that the same digits in nanometres would.
     positions.into_iter().map(|at| if micrometres { (at * 1e12).round() / 1e9 } else { at }).collect()
 }

@@ -26,6 +26,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         "wavelength\tdry soil\tBlüte\n1.100125\t0\t2\n0.5\t0.5\t-0.25\n0.4005\t1.25E-01\t1\n",
         "Wavelength (µm), dry soil , Blüte,,\n\"0,4005\",\"0,125\",1,,\n\"0,5\",\"0,5\",\"-0,25\",,\n\"1,100125\",0,2,,\n",
         ",Title\n,,dry soil,Blüte\n,nm,%,%\n,400.5,12.5%,100%\n,500,50%,-25%\n# gap, 3\n,\"1,100.125\",0%,200%\n",
+        ",dry soil,Blüte,Wavelength\n0,0.125,1,400.5\n1,0.5,-0.25,500\n2,0,2,1100.125",
         "nm  \"dry soil\"  Blüte\r400.5  0.125  1\r500  0.5  -0.25\r1100.125  0  2\r",
     ] {
         assert_eq!(open(text.as_bytes()).unwrap(), expected, "{text}");
@@ -45,6 +46,9 @@ fn a_broken_table_is_refused_with_its_line() {
         ("nm,a,b\n400,1,n/a\n500,2,3", "line 2, column 3"),
         ("nm,a,b\n4OO,1,2\n500,2,3", "line 2, column 1"),
         ("nm,a,b\n400,1,2\n5OO,2,3\n600,1,1", "line 3, column 1"),
+        ("nm,a,b\n,1,2\n500,2,3", "line 2, column 1"),
+        ("nm,a,b\n#DIV/0!,1,2\n500,2,3", "line 2, column 1"),
+        ("band,nm\n1,400\n2,500", "no column of an endmember"),
         ("nm;a;b\n400;0,5;0,25\n500;0.5;0,75", "the other rows have ','"),
         ("nm,a,b\n400,0,5,0,25\n500,0,5,1", "with decimal commas"),
         (&many, "the limit is 16"),
@@ -70,7 +74,16 @@ fn missing_and_repeated_names_get_numbers() {
     let names =
         |text| table::read(text).unwrap().members().iter().map(|member| member.name.clone()).collect::<Vec<_>>();
     assert_eq!(names("400,1,2\n500,3,4"), ["endmember 1", "endmember 2"]);
+    assert_eq!(names("Run 7\nnm,1,2\n400,1,2\n500,3,4"), ["1", "2"]);
     assert_eq!(names("nm,a,,a\n400,1,2,3"), ["a", "endmember 2", "a 2"]);
+}
+
+#[test]
+fn a_column_without_numbers_is_left_out_with_a_notice() {
+    let members = table::read("nm,a,Remarks,b\n400,1,checked,\n500,2,,").unwrap();
+    let header = prepare("", &header_at(&[400.0, 500.0]), &members).unwrap().header;
+    assert_eq!(header.metadata.channel_names, ["a"]);
+    assert!(header.metadata.notices[0].contains("'Remarks'") && header.metadata.notices[1].contains("'b'"));
 }
 
 #[test]
