@@ -5,6 +5,7 @@ mod cpu;
 pub mod inputs;
 mod radii;
 mod sessions;
+mod weighted;
 
 use super::{Action, Device, DeviceChoice, Plan, Recipe, Runner};
 use crate::cpu::Cancel;

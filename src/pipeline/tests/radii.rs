@@ -8,13 +8,13 @@ use crate::raster::{Raster, SampleType};
 const KINDS: [(usize, SampleType); 4] =
     [(3, SampleType::U8), (1, SampleType::F32), (4, SampleType::U16), (1, SampleType::I16)];
 
-fn check(step: &str, raster: &Raster) {
+pub fn check(step: &str, raster: &Raster) {
     let plan = plan(&[step], raster);
     assert_accurate(&run(&[step], raster, DeviceChoice::Cuda(0)), &expected(&plan, raster), &plan, raster, step);
 }
 
 /// Each step on each size, taking the kinds of picture in turn.
-fn check_all(steps: impl IntoIterator<Item = String>, sizes: &[[usize; 3]]) {
+pub fn check_all(steps: impl IntoIterator<Item = String>, sizes: &[[usize; 3]]) {
     for (turn, step) in steps.into_iter().enumerate() {
         for (other, &size) in sizes.iter().enumerate() {
             let (lanes, sample_type) = KINDS[(turn + other) % KINDS.len()];

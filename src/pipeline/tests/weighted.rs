@@ -1,0 +1,59 @@
+//! The weighted means on CUDA: each of their kernels, and windows that are staged in several parts.
+
+use super::inputs::{filled, header, scene};
+use super::radii::{check, check_all};
+use crate::raster::{Header, SampleType, Scale};
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_bilateral_and_knn_are_accurate_at_every_radius() {
+    let bilateral = (1..=25).map(|r| format!("bilateral:radius={r},sigma-space=15"));
+    let knn = (1..=15).map(|r| format!("knn:radius={r}"));
+    check_all(bilateral.chain(knn), &[[37, 11, 1], [9, 35, 1]]);
+    let deep = ["bilateral:radius=7x1x3,sigma-space=2x0x5", "bilateral:radius=0x0x7", "knn:radius=2x7x1,show=edges"];
+    check_all(deep.map(String::from), &[[35, 9, 6], [5, 34, 9]]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_nlm_is_accurate_with_every_patch() {
+    let flat = ["0", "1", "2", "3", "4", "5", "5x0", "1x5"].map(|patch| (patch, [70, 35, 1]));
+    let deep = ["1", "2", "2x2x0", "2x2x1", "0x0x2"].map(|patch| (patch, [33, 35, 4]));
+    for (patch, size) in flat.into_iter().chain(deep) {
+        for (lanes, sample_type) in [(1, SampleType::I16), (3, SampleType::U8), (4, SampleType::F32)] {
+            for rician in [false, true] {
+                let step = format!("nlm:h=15%,noise=4%,search=1,patch={patch},rician={rician}");
+                check(&step, &scene(header(size, lanes, sample_type), 1));
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_nlm_is_accurate_with_every_search() {
+    let flat = (1..=15).map(|r| r.to_string()).chain(["0x15", "15x0"].map(String::from));
+    check_all(flat.map(|search| format!("nlm:h=20%,noise=0,search={search},patch=1")), &[[19, 7, 1], [6, 18, 1]]);
+    let deep = [("7x1x1", 1), ("0x7x1", 2), ("1x0x7", 1)];
+    let steps = deep.map(|(search, patch)| format!("nlm:h=20%,noise=0,search={search},patch={patch}"));
+    check_all(steps, &[[9, 9, 9]; 2]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_nlm_with_a_tiny_strength_takes_exactly_the_patches_within_the_noise() {
+    for lanes in [1, 3] {
+        let raster = filled(header([60, 30, 1], lanes, SampleType::U8), 2, |_, _, noise| 100.0 + 10.0 * noise);
+        check("nlm:h=0.000001,noise=10,search=2,patch=1", &raster);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_rician_means_stay_accurate_far_from_zero() {
+    for (slope, intercept) in [(1.0, 0.0), (-2.0, 90000.0), (1.0, -30020.0)] {
+        let scaled = Header { scale: Scale { slope, intercept }, ..header([12, 9, 7], 1, SampleType::F32) };
+        let raster = filled(scaled, 3, |_, _, noise| 30000.0 + 17.0 * noise);
+        check("nlm:h=30,noise=5,search=5,patch=1,rician=true", &raster);
+    }
+}
