@@ -31,7 +31,7 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
     *latencies() = Some(Latencies::default());
     let outcome = stream.run(io::stdin().lock(), binary_stdout()?, |event| match event {
         Event::Line(_, latency) => latencies().get_or_insert_default().record(latency),
-        Event::Notice(notice) => eprintln!("note: {notice}"),
+        Event::Notice(notice) => eprintln!("warning: {notice}"),
     });
     report();
     Ok(outcome?)
@@ -62,7 +62,7 @@ fn latencies() -> MutexGuard<'static, Option<Latencies>> {
 /// The output has no header, so its layout is told here.
 fn announce(stream: &Stream) {
     let header = stream.header();
-    header.metadata.notices.iter().for_each(|notice| eprintln!("note: {notice}"));
+    header.metadata.notices.iter().for_each(|notice| eprintln!("warning: {notice}"));
     let names = &header.metadata.channel_names;
     let names = if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) };
     eprintln!(
