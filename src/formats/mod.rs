@@ -26,6 +26,8 @@ mod save;
 mod source;
 mod stored;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tiff;
 mod whole;

@@ -123,7 +123,7 @@ pub(super) fn read(path: &Path, options: &OpenOptions) -> anyhow::Result<Opened>
     }
     let extension = names::split_name(path).1.to_lowercase();
     match READERS.iter().find(|reader| reader.extensions.contains(&extension.as_str())) {
-        Some(reader) => bail!("is named like a {0} file, but is damaged or not {0}", reader.name),
+        Some(_) => bail!("the file is damaged, or is not what its extension .{extension} says"),
         None => Ok(Opened::NeedsRawShape { file_bytes: status.len() }),
     }
 }

@@ -1,6 +1,7 @@
 //! DICOM files and folders. Nothing that identifies the patient leaves this folder.
 
 mod elements;
+mod jpeg_ls;
 mod pixels;
 mod stack;
 

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use dicom_dictionary_std::tags;
-use dicom_toolkit_codec::jpeg_ls::{decoder::decode_jpeg_ls, marker::parse_markers, params::InterleaveMode};
 
 use super::elements::{DataSet, DicomFile, Pixels, Tag};
 use crate::formats::codecs::{decode_jpeg, rgb_from_ycbcr, unpack_bits};
@@ -249,20 +248,10 @@ impl Image {
     }
 
     fn decode_jpeg_ls(&self, stream: &[u8]) -> Result<Frame> {
-        let found = parse_markers(stream)?.params;
-        ensure!(
-            [found.width as usize, found.height as usize] == self.size
-                && usize::from(found.components) == self.components,
-            WRONG_SIZE
-        );
-        ensure!(
-            self.components == 1 || found.interleave == InterleaveMode::None,
-            "interleaved colour JPEG-LS is not supported; decompress the file, as with dcmdjpls"
-        );
-        let (frame, bits) = (decode_jpeg_ls(stream)?, u32::from(found.bits_per_sample));
+        let (planes, bits) = super::jpeg_ls::decode(stream, self.size, self.components)?;
         Ok(Frame {
-            values: self.words(&frame.pixels, bits.div_ceil(8) as usize, bits.min(self.stored_bits)),
-            planar: false,
+            values: self.low_bits(planes.into_iter().flatten(), bits.min(self.stored_bits)),
+            planar: true,
             converted: false,
         })
     }

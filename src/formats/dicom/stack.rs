@@ -132,6 +132,10 @@ impl<'a> Stack<'a> {
             });
         };
 
+        // The frames of one file keep their sense, even against the normal.
+        let is_reversed =
+            images.len() == 1 && (positions[positions.len() - 1] - positions[0]).dot(normal) < -SAME_PLACE_MM;
+        let normal = if is_reversed { -normal } else { normal };
         let height = |index: &usize| positions[*index].dot(normal);
         let mut order: Vec<usize> = (0..slices.len()).collect();
         order.sort_by(|a, b| height(a).total_cmp(&height(b)));

@@ -79,7 +79,7 @@ fn head(p: Point, folds: &Folds) -> f32 {
         return value;
     }
     let cerebrum = cerebrum(mirrored);
-    let cerebellum = ellipsoid(mirrored, [17.0, -52.0, -30.0], [32.0, 27.0, 20.0]);
+    let cerebellum = ellipsoid(mirrored, [15.0, -46.0, -27.0], [30.0, 24.0, 18.0]);
     let stem = ellipsoid([p[0], p[1] - 0.2 * p[2], p[2]], [0.0, -9.0, -62.0], [7.5, 7.0, 75.0]);
     let stem = join(stem, ellipsoid(p, [0.0, -11.0, -29.0], [14.0, 12.0, 14.0]), 5.0);
     let vault = join(cerebrum, cerebellum, 8.0).min(stem);
@@ -112,8 +112,8 @@ fn skin(p: Point, bulk: f32) -> f32 {
     let nose = join(bridge, ellipsoid(p, [9.0, 91.0, -50.0], [7.5, 9.0, 6.0]), 4.0);
     let lips = ellipsoid([p[0], p[1], (p[2] + 73.0).abs()], [0.0, 78.0, 4.0], [21.0, 10.0, 4.5]);
     let chin = ellipsoid(p, [0.0, 60.0, -95.0], [24.0, 20.0, 13.0]);
-    let ear = ellipsoid([p[0] + 0.35 * (p[1] + 10.0), p[1], p[2]], [73.0, -10.0, -26.0], [5.0, 14.0, 24.0]);
-    let ear = ear.max(-ellipsoid(p, [78.0, -7.0, -28.0], [6.0, 8.0, 14.0]));
+    let ear = ellipsoid([p[0] + 0.35 * (p[1] + 10.0), p[1], p[2]], [71.0, -10.0, -20.0], [5.5, 14.0, 20.0]);
+    let ear = ear.max(-ellipsoid(p, [76.5, -7.0, -22.0], [6.0, 8.0, 12.0]));
     let hollowed = -join(-bulk, ellipsoid(p, [31.0, 88.0, -17.0], [19.0, 13.0, 11.0]), 7.0);
     let lidded = join(hollowed, ellipsoid(p, [31.0, 65.0, -17.0], [16.0, 14.5, 13.5]), 3.0);
     join(join(join(join(lidded, nose, 6.0), lips, 4.0), chin, 10.0), ear, 4.0)

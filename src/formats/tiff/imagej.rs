@@ -20,7 +20,8 @@ pub fn read(first: &Directory, description: &str) -> Result<Stack> {
     description.lines().filter_map(|line| line.split_once('=')).for_each(|(key, value)| entries.push(key, value));
     let page = Page::new(first, false)?;
     // Above 4 GB ImageJ writes one directory, and offsets beyond it may be wrong.
-    let directories = first.file.directories().unwrap_or_default();
+    let directories =
+        first.file.directories().or_else(|error| if first.file.len >> 32 > 0 { Ok(Vec::new()) } else { Err(error) })?;
     let is_full_size =
         |directory: &&Directory| is_picture(directory) && directory.integer(WIDTH, 0).ok() == Some(page.size[0]);
     let directories: Vec<&Directory> = directories.iter().filter(is_full_size).collect();
