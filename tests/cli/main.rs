@@ -2,6 +2,7 @@
 
 mod calls;
 mod corpus;
+mod peers;
 mod render;
 mod spectra;
 
