@@ -16,6 +16,8 @@ pub enum Action {
     Peek(bool),
     /// The standard deviation of the live scene's noise, in levels.
     SceneNoise(f64),
+    /// The ends of the profile's line, as voxels.
+    Profile(Option<[[f64; 3]; 2]>),
     /// Shows a dialog, or closes it.
     Ask(Option<Dialog>),
     File(FileAction),
@@ -65,6 +67,7 @@ pub enum Look {
     /// Switches to a comparison, or off if it is on.
     Compare(Compare),
     Loupe,
+    Profile,
     AutomaticWindow,
 }
 
@@ -114,7 +117,14 @@ pub enum Dialog {
     Path(Purpose, String),
     Overwrite(Purpose, PathBuf),
     Series(PathBuf, Vec<crate::formats::Series>),
-    RawShape { path: PathBuf, file_bytes: u64 },
+    Sweep,
+    Batch,
+    /// The quick benchmark's results.
+    Bench,
+    RawShape {
+        path: PathBuf,
+        file_bytes: u64,
+    },
 }
 
 /// A message over the picture. An error stays until it is dismissed or another file opens.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::action::Edit;
 use super::document::Document;
 use super::scales::{Scale, even_reach};
-use crate::filters::{Kind, Parameter, Spec, Step};
+use crate::filters::{Kind, Parameter, Spec, Step, Value};
 use crate::pipeline::Recipe;
 
 const UNDO_DEPTH: usize = 200;
@@ -92,6 +92,13 @@ impl Chain {
     fn step_for(&self, spec: &'static Spec, document: &Document) -> Step {
         let mut step = self.remembered.get(spec.name).cloned().unwrap_or_else(|| Step::new(spec));
         step.enabled = true;
+        // A built-in sample brings its own endmembers.
+        let sample = document.path.to_str().filter(|name| name.starts_with("sample:"));
+        for (parameter, name) in spec.parameters.iter().filter(|parameter| parameter.kind == Kind::Path).zip(sample) {
+            if step.chosen().all(|(chosen, _)| chosen != parameter) {
+                step.set(parameter, Value::Text(name.into()));
+            }
+        }
         if even_reach(document.raster.header()) != [1.0; 3] {
             for parameter in
                 spec.parameters.iter().filter(|parameter| matches!(parameter.kind, Kind::Radius | Kind::Length { .. }))

@@ -10,13 +10,15 @@ use super::chain::Chain;
 use super::document::{Document, SCENE};
 use super::engine::{Engine, Event, Feed, Frame, Request};
 use super::files::Files;
-use super::meter::{Meter, Summary, figure};
+use super::meter::{Meter, Summary};
 use super::notices::Notices;
 use super::preferences::Preferences;
 use super::screen::{Pixels, Screen};
 use super::shown::Shown;
 use super::state::{Facts, State};
 use super::task::Wake;
+use super::waterfall::Waterfall;
+use crate::bench::figure;
 use crate::error::{Error, Result};
 use crate::raster::Raster;
 use crate::view::{Histogram, Layout, View, same_channels};
@@ -40,6 +42,7 @@ pub struct App {
     pub copied: Option<String>,
     /// Set when the application is to end, and with what.
     pub ending: Option<Result<()>>,
+    pub(super) waterfall: Waterfall,
     engine: Engine,
     animation: Animation,
     /// The size of the canvas on loan, and whether a GPU was offered for it.
@@ -74,6 +77,7 @@ impl App {
             size: options.size.unwrap_or([1; 2]),
             copied: None,
             ending: None,
+            waterfall: Waterfall::default(),
             animation: Animation::default(),
             lent: None,
             sent: None,
@@ -85,7 +89,9 @@ impl App {
             scene: (Instant::now(), f64::NAN),
             options,
         };
-        app.open(app.options.inputs[0].clone(), app.options.open.clone());
+        if app.options.changing.is_none() {
+            app.open(app.options.inputs[0].clone(), app.options.open.clone());
+        }
         app
     }
 
@@ -107,6 +113,9 @@ impl App {
     /// Shows a file that has been read.
     pub(super) fn show(&mut self, document: Document, view: View) {
         self.state.view = view;
+        self.state.profile.take_if(|_| {
+            self.document.as_ref().is_some_and(|last| last.raster.header().size != document.raster.header().size)
+        });
         self.document = Some(document);
         (self.shown.result, self.shown.probe, self.probed) = (None, None, None);
         self.provisional_windows = false;
@@ -230,6 +239,7 @@ impl App {
         if let Err(error) = self.measure_scene(screen) {
             self.failed_to_open(error);
         }
+        self.follow_waterfall();
         self.lend(screen);
         // Only the pointer and the keys may overtake a picture; what moves by itself waits for each one.
         let answered = self

@@ -3,21 +3,19 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use super::FirstView;
-use super::action::{Action, Dialog, Edit, FileAction, Notice, Purpose};
+use super::action::{Dialog, Edit, FileAction, Notice, Purpose};
+use super::browse::{Picked, Wanted, browse};
 use super::controller::App;
 use super::document::{Document, SCENE, file_name};
 use super::task::{Link, Task};
 use crate::error::{Error, Result};
 use crate::formats::{self, OpenOptions, Opened, SaveOptions};
-use crate::pipeline::{Plan, Runner};
+use crate::pipeline::{DeviceChoice, Plan, Runner};
 use crate::raster::Raster;
 use crate::view::{Settings, View};
 
-/// The system's dialog answers "nothing" both for Cancel and where there is no dialog. No person cancels this fast.
-const NO_DIALOG_WITHIN: Duration = Duration::from_millis(500);
 const SCREENSHOT: &str = "Saved";
 
 #[derive(Default)]
@@ -26,7 +24,8 @@ pub struct Files {
     reading: (PathBuf, Option<Task<Read>>),
     /// The neighbour that was last asked for, until a file opens.
     stepped_to: Option<PathBuf>,
-    browsing: Option<Task<Option<Action>>>,
+    /// What the system's dialog is open for, with the path that it suggests.
+    browsing: (Option<(Purpose, PathBuf)>, Option<Task<Picked>>),
     /// Each ends with the words for a notice.
     writing: Vec<(&'static str, Option<Task<PathBuf>>)>,
     /// Taken as soon as the picture is whole.
@@ -161,37 +160,18 @@ impl App {
     }
 
     fn browse(&mut self, purpose: Purpose) {
-        if self.files.browsing.is_some() || (purpose.writes() && self.document.is_none()) {
-            return;
-        }
-        let file = self.document.as_ref().and_then(|document| std::path::absolute(&document.path).ok());
-        let folder = file.as_deref().and_then(Path::parent).map(Path::to_owned).unwrap_or_default();
-        let name = match (purpose, &self.document) {
-            (Purpose::Export, Some(document)) => format!("{}-filtered.{}", document.stem(), export_extension(document)),
-            (Purpose::SaveRecipe, _) => "recipe.toml".into(),
-            _ => String::new(),
+        let file = self.document.as_ref().map_or(PathBuf::from("-"), |document| document.path.clone());
+        let (wanted, near) = match (purpose, &self.document) {
+            _ if self.files.browsing.1.is_some() => return,
+            (Purpose::Export | Purpose::SaveRecipe, None) => return,
+            (Purpose::Export, Some(open)) => {
+                (Wanted::NewFile, file.with_file_name(format!("{}_filtered.{}", open.stem(), export_extension(open))))
+            }
+            (Purpose::SaveRecipe, _) => (Wanted::NewFile, file.with_file_name("recipe.toml")),
+            (Purpose::OpenFolder, _) => (Wanted::Folder, file),
+            (Purpose::Open | Purpose::Reference | Purpose::LoadRecipe, _) => (Wanted::File, file),
         };
-        self.files.browsing = Some(Task::start(&self.wake, move |_| {
-            let (started, dialog) =
-                (Instant::now(), rfd::FileDialog::new().set_title(purpose.title()).set_directory(&folder));
-            let picked = match purpose {
-                Purpose::OpenFolder => dialog.pick_folder(),
-                // No filter by extension: the content decides, and DICOM files often have none.
-                Purpose::Open | Purpose::Reference | Purpose::LoadRecipe => dialog.pick_file(),
-                Purpose::SaveRecipe => dialog.add_filter("Recipe", &["toml"]).set_file_name(&name).save_file(),
-                Purpose::Export => dialog.set_file_name(&name).save_file(),
-            };
-            Ok(match picked {
-                // The system's dialog has asked already.
-                Some(path) if purpose.writes() && path.exists() => Some(FileAction::Overwrite(purpose, path).into()),
-                Some(path) => Some(FileAction::Use(purpose, path).into()),
-                None if started.elapsed() > NO_DIALOG_WITHIN => None,
-                None if purpose.writes() => {
-                    Some(Action::Ask(Some(Dialog::Path(purpose, folder.join(name).display().to_string()))))
-                }
-                None => Some(Action::Ask(Some(Dialog::Path(purpose, String::new())))),
-            })
-        }));
+        self.files.browsing = (Some((purpose, near.clone())), Some(browse(&self.wake, purpose.title(), wanted, near)));
     }
 
     fn write(&mut self, purpose: Purpose, path: PathBuf, force: bool) {
@@ -212,11 +192,14 @@ impl App {
             .push((if purpose == Purpose::Export { "Exported" } else { "Saved the recipe as" }, Some(task)));
     }
 
-    /// For work beside the engine, on the kind of device that it uses.
-    pub fn runner(&self) -> Runner {
+    /// For work beside the engine: the kind of device that it uses.
+    pub fn device_choice(&self) -> DeviceChoice {
         let on_cpu = self.shown.hardware.device.gpu().is_none() && !self.shown.hardware.starting;
-        Runner::new(if on_cpu { crate::pipeline::DeviceChoice::Cpu } else { self.options.device })
-            .with_device_memory(self.options.device_memory)
+        if on_cpu { DeviceChoice::Cpu } else { self.options.device }
+    }
+
+    pub fn runner(&self) -> Runner {
+        Runner::new(self.device_choice()).with_device_memory(self.options.device_memory)
     }
 
     /// Saves RGBA pixels under the first free number, with the recipe and view that made the picture.
@@ -262,8 +245,18 @@ impl App {
             Some(Err(error)) => self.failed_to_open(error),
             None => {}
         }
-        if let Some(Ok(Some(action))) = Task::finished(&mut self.files.browsing) {
-            self.act(action);
+        match (Task::finished(&mut self.files.browsing.1), self.files.browsing.0.clone()) {
+            (Some(Ok(Picked::Path(path))), Some((purpose, _))) if purpose.writes() => {
+                self.write(purpose, path.clone(), path.exists())
+            }
+            (Some(Ok(Picked::Path(path))), Some((purpose, _))) => self.act_on_files(FileAction::Use(purpose, path)),
+            (Some(Ok(Picked::NoDialog)), Some((purpose, near))) => {
+                self.state.dialog = Some(Dialog::Path(
+                    purpose,
+                    if purpose.writes() { near.display().to_string() } else { String::new() },
+                ));
+            }
+            _ => {}
         }
         for (words, task) in &mut self.files.writing {
             match Task::finished(task) {

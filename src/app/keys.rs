@@ -27,6 +27,7 @@ pub fn table() -> [(&'static str, Vec<Binding>); 4] {
         bind("]", "Stronger", Edit::NudgeMain(1)),
         bind("{", "Fewer passes", Edit::NudgePasses(-1)),
         bind("}", "More passes", Edit::NudgePasses(1)),
+        bind("G", "Sweep…", Action::Ask(Some(Dialog::Sweep))),
         bind("Ctrl+Z", "Undo", Edit::Undo),
         bind("Ctrl+Shift+Z Ctrl+Y", "Redo", Edit::Redo),
     ];
@@ -36,6 +37,7 @@ pub fn table() -> [(&'static str, Vec<Binding>); 4] {
         bind("B", "Side by side", Look::Compare(Compare::Side)),
         bind("D", "Residual", Look::Compare(Compare::Residual)),
         bind("L", "1:1 loupe", Look::Loupe),
+        bind("R", "Line profile", Look::Profile),
         bind("+ = Ctrl++ Ctrl+=", "Zoom in", Look::Zoom(ZOOM_STEP)),
         bind("- Ctrl+-", "Zoom out", Look::Zoom(1.0 / ZOOM_STEP)),
         bind("F", "Fit", Look::Fit),
@@ -63,6 +65,7 @@ pub fn table() -> [(&'static str, Vec<Binding>); 4] {
         bind("Ctrl+S", "Export…", FileAction::Browse(Purpose::Export)),
         bind("F12", "Screenshot of the view", FileAction::Screenshot),
         bind("Shift+F12", "Screenshot of the window", FileAction::WindowScreenshot),
+        bind("Ctrl+R", "Run on a study…", Action::Ask(Some(Dialog::Batch))),
         bind("Ctrl+Shift+C", "Copy as command", Action::CopyCommand),
         bind("F1 ?", "Keys", Switch::Help),
         bind("Ctrl+Q", "Quit", Action::Quit),

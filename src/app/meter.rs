@@ -110,9 +110,3 @@ impl Meter {
         Some(Summary { device, interop, frames, fps, frame_ms, kernel_ms, filter_ms, view_ms, present_ms, size })
     }
 }
-
-/// Three digits, or a whole number.
-pub fn figure(number: f64) -> String {
-    let decimals = [100.0, 10.0, 1.0].iter().take_while(|&&limit| number.abs() < limit).count();
-    format!("{number:.decimals$}")
-}

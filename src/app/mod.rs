@@ -3,6 +3,7 @@
 
 mod action;
 mod animation;
+mod browse;
 mod chain;
 mod controller;
 mod document;
@@ -22,6 +23,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 mod theme;
+mod waterfall;
 mod window;
 
 use std::path::PathBuf;
@@ -54,6 +56,8 @@ pub struct Options {
     /// Draw this many frames in continuous mode, and end.
     pub frames: Option<usize>,
     pub animate: bool,
+    /// Shown in place of a file, under the name of the first input.
+    pub changing: Option<waterfall::Changing>,
 }
 
 /// What a run that ended by itself has to report.

@@ -22,6 +22,8 @@ pub struct State {
     pub full_screen: bool,
     pub help: bool,
     pub dialog: Option<Dialog>,
+    /// The ends of the profile's line, as voxels.
+    pub profile: Option<[[f64; 3]; 2]>,
     /// In levels.
     pub scene_noise: f64,
 }
@@ -60,6 +62,7 @@ impl State {
             full_screen: false,
             help: false,
             dialog: None,
+            profile: None,
             scene_noise: 12.0,
         }
     }
@@ -74,6 +77,7 @@ impl State {
             (Action::Toggle(switch), _) => *self.switch(switch) ^= true,
             (Action::Peek(peeking), _) => self.peeking = peeking,
             (Action::SceneNoise(noise), _) => self.scene_noise = noise,
+            (Action::Profile(ends), _) => self.profile = ends,
             (Action::Ask(dialog), _) => self.dialog = dialog,
             (action, _) => return Some(action),
         }
@@ -126,6 +130,13 @@ impl State {
             Look::Loupe => {
                 let position = [0, 1].map(|axis| at[axis] / facts.size[axis].max(1) as f64);
                 view.loupe = view.loupe.xor(Some(Loupe { position, ..Loupe::default() }));
+            }
+            Look::Profile => {
+                let first = Layout::new(facts.header, view, facts.size).panes.swap_remove(0);
+                let ([x, y], width) = (first.picture.middle(), first.picture.size()[0] as f64);
+                self.profile = self
+                    .profile
+                    .xor(Some([-0.3, 0.3].map(|side| first.voxel_from_screen([x + side * width, y + width / 10.0]))));
             }
             Look::AutomaticWindow => {
                 let Some(raster) = facts.windowed() else { return };

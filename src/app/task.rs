@@ -84,3 +84,53 @@ impl<T> Drop for Task<T> {
         self.shared.dropped.store(true, Ordering::Relaxed);
     }
 }
+
+/// A value that is worked out beside the window, and again whenever its key changes.
+pub struct Derived<Key, T> {
+    key: Option<Key>,
+    task: Option<Task<T>>,
+    value: Option<Result<T>>,
+}
+
+impl<Key, T> Default for Derived<Key, T> {
+    fn default() -> Self {
+        Self { key: None, task: None, value: None }
+    }
+}
+
+impl<Key: PartialEq, T: Send + 'static> Derived<Key, T> {
+    /// Starts what `work` gives, if the key is new.
+    pub fn follow<Work>(&mut self, key: Key, wake: &Wake, work: impl FnOnce() -> Work)
+    where
+        Work: FnOnce(&Link) -> Result<T> + Send + 'static,
+    {
+        if self.key.as_ref() != Some(&key) {
+            (self.key, self.task) = (Some(key), Some(Task::start(wake, work())));
+        }
+        self.value = Task::finished(&mut self.task).or(self.value.take());
+    }
+
+    /// The latest, which is an earlier key's while [`Derived::is_behind`].
+    pub fn value(&self) -> Option<&T> {
+        self.value.as_ref()?.as_ref().ok()
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.task.is_some()
+    }
+}
+
+/// A key that stands for one shared value, and does not keep it alive.
+pub struct Identity<T>(std::sync::Weak<T>);
+
+impl<T> Identity<T> {
+    pub fn of(value: &Arc<T>) -> Self {
+        Self(Arc::downgrade(value))
+    }
+}
+
+impl<T> PartialEq for Identity<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}

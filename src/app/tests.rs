@@ -55,6 +55,7 @@ pub fn open(path: &Path, device: DeviceChoice) -> Offscreen {
         screenshot_folder: path.with_file_name("shots"),
         frames: None,
         animate: false,
+        changing: None,
     });
     window.run_until(|app| !app.shown.hardware.starting);
     settle(&mut window);

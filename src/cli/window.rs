@@ -61,6 +61,7 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
         screenshot_folder: arguments.screenshot_dir,
         frames: arguments.frames.map(NonZeroUsize::get),
         animate: arguments.animate,
+        changing: None,
     };
     match app::run(options)? {
         Some(Outcome { summary, screenshot: None }) => print_json(&summary),

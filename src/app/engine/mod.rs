@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::JoinHandle;
 
+pub use painter::Painter;
+
 use super::screen::Canvas;
 use super::task::Wake;
 use crate::cuda::{Buffer, Gpu};

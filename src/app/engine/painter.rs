@@ -1,5 +1,6 @@
 //! Fills a canvas with the view, from wherever the pictures are held.
 
+use std::ops::Deref;
 use std::time::Instant;
 
 use crate::app::screen::{Canvas, Pixels};
@@ -7,7 +8,8 @@ use crate::app::theme;
 use crate::cpu::Cancel;
 use crate::cuda::{Buffer, Gpu, Timer};
 use crate::error::Result;
-use crate::pipeline::Held;
+use crate::pipeline::{Held, Session};
+use crate::raster::Raster;
 use crate::view::{Backdrop, Quality, View, Viewer};
 
 pub struct Painter {
@@ -29,8 +31,23 @@ impl Painter {
         }
     }
 
-    /// Gives the milliseconds that the view's own work took.
-    pub fn on_gpu(&mut self, gpu: &Gpu, held: [Held<'_>; 2], view: &View, canvas: &mut Canvas) -> Result<f64> {
+    /// Gives the milliseconds that the view's own work took. A canvas on the device needs a session that is held there.
+    pub fn paint(
+        &mut self,
+        session: &Session<impl Deref<Target = Raster>>,
+        view: &View,
+        quality: Quality,
+        canvas: &mut Canvas,
+        cancel: &Cancel,
+    ) -> Result<f64> {
+        let held = [session.source(), session.result()];
+        match session.holder() {
+            Some(gpu) => self.on_gpu(gpu, held, view, canvas),
+            None => self.on_cpu(held, view, quality, canvas, cancel),
+        }
+    }
+
+    fn on_gpu(&mut self, gpu: &Gpu, held: [Held<'_>; 2], view: &View, canvas: &mut Canvas) -> Result<f64> {
         let target = match &canvas.pixels {
             Pixels::Device(pointer) => *pointer,
             Pixels::Host(pixels) => {
@@ -47,8 +64,7 @@ impl Painter {
         Ok(milliseconds)
     }
 
-    /// The same for a canvas on the host.
-    pub fn on_cpu(
+    fn on_cpu(
         &mut self,
         held: [Held<'_>; 2],
         view: &View,

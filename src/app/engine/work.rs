@@ -168,16 +168,14 @@ impl Work {
         let can_draw = self.can_draw(&inbox);
         let Some(mut canvas) = inbox.canvas.take_if(|_| can_draw) else { return Ok(()) };
         drop(inbox);
-        let (started, pictures) = (Instant::now(), [self.session.source(), self.session.result()]);
+        let started = Instant::now();
         let slow = self.session.holder().is_none()
             && (self.view.mode != Mode::Slice || self.header.region().len() > MOST_QUICK_PIXELS * self.header.size[2]);
         let draft = slow && self.dirty;
-        let paint = || match self.session.holder() {
-            Some(gpu) => self.painter.on_gpu(gpu, pictures, &self.view, &mut canvas),
-            None if draft => self.painter.on_cpu(pictures, &self.view, Quality::Draft, &mut canvas, &Cancel::default()),
-            None if slow => self.painter.on_cpu(pictures, &self.view, Quality::Full, &mut canvas, cancel),
-            None => self.painter.on_cpu(pictures, &self.view, Quality::Full, &mut canvas, &Cancel::default()),
-        };
+        // Only a refinement gives way to a newer request, or a dragged view would never be drawn.
+        let (quality, cancel) =
+            (if draft { Quality::Draft } else { Quality::Full }, if self.dirty { &Cancel::default() } else { cancel });
+        let paint = || self.painter.paint(&self.session, &self.view, quality, &mut canvas, cancel);
         // Whatever happens, the canvas must go back.
         let painted = catch_unwind(AssertUnwindSafe(paint));
         let stale = self.stale(&self.visible);

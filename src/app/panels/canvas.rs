@@ -59,7 +59,8 @@ impl Mapping {
 }
 
 impl Canvas {
-    pub fn interact(&mut self, ui: &Ui, area: egui::Rect, context: &mut Context<'_>) -> Response {
+    /// Gives the voxel that was clicked.
+    pub fn interact(&mut self, ui: &Ui, area: egui::Rect, context: &mut Context<'_>) -> Option<[usize; 3]> {
         let response = ui.interact(area, ui.scope_id().with("picture"), Sense::CLICK | Sense::DRAG);
         let (mapping, layout) =
             (Mapping::new(ui, area), Layout::new(context.facts.header, &context.view, context.facts.size));
@@ -68,7 +69,7 @@ impl Canvas {
             context.act(Look::Hover(pointer));
         }
         self.drag = self.drag.filter(|_| response.dragged());
-        let Some(pointer) = pointer else { return response };
+        let pointer = pointer?;
         let under = |at: [f64; 2]| layout.panes.iter().find(|pane| pane.rect.contains(at));
 
         let origin = ui.input(|input| input.pointer.press_origin()).map_or(pointer, |point| mapping.pixel(point));
@@ -97,13 +98,11 @@ impl Canvas {
             };
             drag(kind, pane, pointer, by, mapping, context);
         }
-        if let Some(pane) = under(pointer) {
-            if response.clicked() && context.facts.header.is_volume() && pane.sample_at(pointer).is_some() {
-                context.view.point_at(pane, pointer);
-            }
-            self.scroll(ui, pane, context);
-        }
-        response
+        let pane = under(pointer)?;
+        self.scroll(ui, pane, context);
+        let clicked = pane.sample_at(pointer).filter(|_| response.clicked())?;
+        context.view.point_at(pane, pointer);
+        Some(clicked)
     }
 
     /// The wheel zooms a picture and steps through a volume, where Ctrl makes it zoom. A pinch always zooms.

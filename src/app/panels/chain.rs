@@ -5,8 +5,8 @@ use egui::{Align, Button, Frame, Layout, Margin, RichText, Sense, Stroke, Ui, Ui
 use super::Context;
 use super::widgets::{Icon, hint, icon};
 use crate::app::action::Edit;
-use crate::app::meter::figure;
 use crate::app::theme;
+use crate::bench::figure;
 use crate::filters::{FILTERS, Spec, Step, Work};
 
 pub fn show(ui: &mut Ui, context: &mut Context<'_>) {

@@ -1,15 +1,16 @@
 //! The questions that the window asks: a typed path, a series, the shape of a raw file.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use egui::{Align, Button, ComboBox, DragValue, Id, Key, Layout, Modal, ScrollArea, TextEdit, Ui};
 
+use super::path_field::typed_path;
 use super::widgets::{hint, row};
 use crate::app::action::{Action, Dialog, FileAction, Purpose};
 use crate::app::controller::App;
 use crate::app::document::file_name;
 use crate::app::theme;
-use crate::formats::RawShape;
+use crate::formats::{RawShape, Series};
 
 pub struct Dialogs {
     /// The last shape is kept, since raw files come in sets.
@@ -25,45 +26,31 @@ impl Default for Dialogs {
     }
 }
 
-/// A path as people type or paste it: perhaps in quotes, perhaps from `~`.
-pub fn typed_path(text: &str) -> PathBuf {
-    let text = text.trim().trim_matches(['"', '\'']);
-    text.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or(text.into())
+/// Shows a dialog over everything else. Escape, or a click beside it, closes it.
+pub fn modal(ui: &Ui, name: &str, contents: impl FnOnce(&mut Ui) -> Option<Action>) -> Option<Action> {
+    let modal = Modal::new(Id::unique(name)).frame(egui::Frame::window(ui.style())).show(ui.ctx(), |ui| {
+        ui.set_max_width((ui.ctx().content_rect().width() - 60.0).clamp(100.0, 460.0));
+        ui.spacing_mut().item_spacing.y = 8.0;
+        contents(ui)
+    });
+    let closed = modal.should_close().then_some(Action::Ask(None));
+    modal.inner.or(closed)
 }
 
 impl Dialogs {
-    pub fn show(&mut self, ui: &Ui, app: &App, actions: &mut Vec<Action>) {
-        let Some(dialog) = &app.state.dialog else { return };
-        let modal = Modal::new(Id::unique("dialog")).frame(egui::Frame::window(ui.style())).show(ui.ctx(), |ui| {
-            ui.set_width((ui.ctx().content_rect().width() - 60.0).clamp(100.0, 440.0));
-            ui.spacing_mut().item_spacing.y = 8.0;
-            match dialog {
-                Dialog::Path(purpose, text) => path(ui, *purpose, text),
-                Dialog::Overwrite(purpose, path) => {
-                    ui.heading("Replace the file?");
-                    ui.label(format!("{} is there already.", path.display()));
-                    buttons(ui, "Replace", Some(FileAction::Overwrite(*purpose, path.clone())), false)
-                }
-                Dialog::Series(path, series) => {
-                    ui.heading(format!("{} holds {} series", file_name(path), series.len()));
-                    let list = |ui: &mut Ui| {
-                        let clicked = |series: &&crate::formats::Series| {
-                            ui.add_sized([ui.available_width(), 26.0], Button::new(series.to_string()).truncate())
-                                .clicked()
-                        };
-                        series
-                            .iter()
-                            .filter(clicked)
-                            .fold(None, |_, series| Some(FileAction::OpenSeries(path.clone(), series.number).into()))
-                    };
-                    let picked = ScrollArea::vertical().max_height(360.0).show(ui, list).inner;
-                    picked.or(ui.button("Cancel").clicked().then_some(Action::Ask(None)))
-                }
-                Dialog::RawShape { path, file_bytes } => self.raw_shape(ui, path, *file_bytes),
-            }
-        });
-        let closed = modal.should_close().then_some(Action::Ask(None));
-        actions.extend(modal.inner.or(closed));
+    pub fn show(&mut self, ui: &Ui, app: &App) -> Option<Action> {
+        match app.state.dialog.as_ref()? {
+            Dialog::Path(purpose, text) => modal(ui, "path", |ui| path(ui, *purpose, text)),
+            Dialog::Overwrite(purpose, path) => modal(ui, "overwrite", |ui| {
+                ui.heading("Replace the file?");
+                ui.label(format!("{} is there already.", path.display()));
+                buttons(ui, "Replace", Some(FileAction::Overwrite(*purpose, path.clone())), false)
+            }),
+            Dialog::Series(path, series) => modal(ui, "series", |ui| choose_series(ui, path, series)),
+            Dialog::RawShape { path, file_bytes } => modal(ui, "raw", |ui| self.raw_shape(ui, path, *file_bytes)),
+            // These are about the open file, and have panels of their own.
+            Dialog::Sweep | Dialog::Batch | Dialog::Bench => app.document.is_none().then_some(Action::Ask(None)),
+        }
     }
 
     fn raw_shape(&mut self, ui: &mut Ui, path: &Path, file_bytes: u64) -> Option<Action> {
@@ -98,6 +85,19 @@ impl Dialogs {
         let fitting = shape.ok().filter(|shape| shape.file_bytes() <= file_bytes);
         buttons(ui, "Open", fitting.map(|shape| FileAction::OpenRaw(path.to_owned(), shape)), false)
     }
+}
+
+fn choose_series(ui: &mut Ui, path: &Path, all: &[Series]) -> Option<Action> {
+    ui.heading(format!("{} holds {} series", file_name(path), all.len()));
+    let mut picked = None;
+    ScrollArea::vertical().max_height(360.0).show(ui, |ui| {
+        for series in all {
+            if ui.add_sized([ui.available_width(), 26.0], Button::new(series.to_string()).truncate()).clicked() {
+                picked = Some(FileAction::OpenSeries(path.to_owned(), series.number).into());
+            }
+        }
+    });
+    picked.or(ui.button("Cancel").clicked().then_some(Action::Ask(None)))
 }
 
 fn path(ui: &mut Ui, purpose: Purpose, text: &str) -> Option<Action> {

@@ -86,7 +86,10 @@ fn recipe(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     if let Some(last) = app.preferences.last_recipe() {
         item(ui, actions, "The recipe from last time", Edit::Replace(last));
     }
-    keyed_item(ui, actions, Action::CopyCommand, false);
+    ui.separator();
+    for action in [Action::Ask(Some(Dialog::Sweep)), Action::Ask(Some(Dialog::Batch)), Action::CopyCommand] {
+        keyed_item(ui, actions, action, false);
+    }
 }
 
 fn view(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
@@ -95,6 +98,7 @@ fn view(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         keyed_item(ui, actions, Look::Compare(compare), state.view.compare == compare);
     }
     keyed_item(ui, actions, Look::Loupe, state.view.loupe.is_some());
+    keyed_item(ui, actions, Look::Profile, state.profile.is_some());
     ui.separator();
     for look in [
         Look::Zoom(ZOOM_STEP),
@@ -138,6 +142,10 @@ fn tools(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         .clicked()
     {
         actions.push(Look::Loupe.into());
+    }
+    let profile = ui.add(Button::new("Profile").selected(app.state.profile.is_some()));
+    if profile.on_hover_text("The values along a line, before and after (R)").clicked() {
+        actions.push(Look::Profile.into());
     }
     ui.add_space(10.0);
     let modes = [

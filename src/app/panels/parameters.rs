@@ -69,6 +69,7 @@ impl Parameters {
                     step.set(parameter, Value::Text(choice));
                 }
             }
+            (Kind::Span, value) => span(ui, context, step, parameter, &value),
             (_, value) => self.text(ui, context, step, parameter, &value),
         }
     }
@@ -165,12 +166,15 @@ fn applies(parameter: &Parameter, context: &Context<'_>) -> bool {
         .chain
         .selected_step()
         .is_some_and(|step| step.chosen().any(|(chosen, _)| chosen == parameter));
-    chosen
-        || match parameter.name {
-            "slicewise" => header.is_volume(),
-            "channels" => header.groups() > 1,
-            _ => true,
-        }
+    // A file has a panel of its own.
+    parameter.kind != Kind::Path
+        && (chosen
+            || match parameter.name {
+                "slicewise" => header.is_volume(),
+                "channels" => header.groups() > 1,
+                "range" => !header.metadata.wavelengths_nm.is_empty(),
+                _ => true,
+            })
 }
 
 fn unit_menu(ui: &mut Ui, context: &Context<'_>, parameter: &Parameter, scale: Scale) -> Option<Unit> {
@@ -199,6 +203,29 @@ fn unit_menu(ui: &mut Ui, context: &Context<'_>, parameter: &Parameter, scale: S
     let menu = ui.menu_button(RichText::new(current).small(), list);
     menu.response.on_hover_text("Change the unit");
     menu.inner.flatten()
+}
+
+/// A slider for each end, over the cube's wavelengths.
+fn span(ui: &mut Ui, context: &Context<'_>, step: &mut Step, parameter: &Parameter, value: &Value) {
+    let wavelengths = context.facts.document.raster.header().metadata.wavelengths_nm.iter();
+    let whole = wavelengths.fold([f64::MAX, 0.0], |[low, high], nm| [low.min(nm.floor()), high.max(nm.ceil())]);
+    let before = if let Value::Span(ends) = value { *ends } else { whole };
+    let (mut ends, width) = (before, (whole[1] - whole[0]).max(1.0));
+    row(ui, "Range, nm", parameter.help, |ui| {
+        if ui.add_visible(*value != Value::All, |ui: &mut Ui| icon(ui, Icon::Reset, "All bands")).clicked() {
+            step.reset(parameter);
+        }
+        ends.iter_mut().rev().for_each(|end| _ = ui.add(number(end, 1.0)));
+    });
+    for (end, name) in ends.iter_mut().zip(["From", "To"]) {
+        let mut share = (*end - whole[0]) / width;
+        if rail(ui, &mut share, 0.0..=1.0, name).changed() {
+            *end = (whole[0] + share * width).round();
+        }
+    }
+    if ends != before {
+        step.set(parameter, Value::Span([ends[0].min(ends[1]).max(0.0), ends[0].max(ends[1]).max(0.0)]));
+    }
 }
 
 fn each_axis(ui: &mut Ui, mut axes: [f64; 3], used: usize, scale: Scale, speed: f64) -> Option<[f64; 3]> {

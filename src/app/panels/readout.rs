@@ -5,8 +5,9 @@ use egui::{Align, Color32, Layout, Rect, RichText, Sense, Ui, pos2, vec2};
 use super::Context;
 use super::widgets::hint;
 use crate::app::action::Switch;
-use crate::app::meter::{HISTORY, IDLE_AFTER, Meter, figure};
+use crate::app::meter::{HISTORY, IDLE_AFTER, Meter};
 use crate::app::theme;
+use crate::bench::figure;
 
 pub fn show(ui: &mut Ui, context: &mut Context<'_>) {
     let (shown, meter) = (&context.app.shown, &context.app.meter);

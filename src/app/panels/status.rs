@@ -9,14 +9,16 @@ use crate::app::document::file_name;
 use crate::app::engine::Probe;
 use crate::app::state::Facts;
 use crate::app::theme;
+use crate::batch::Progress;
 
 /// With more channels than this, only the one on show is spelt out.
 const MOST_VALUES: usize = 4;
 
-pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
+/// `study` is a batch that is running.
+pub fn show(ui: &mut Ui, app: &App, study: Option<Progress>, actions: &mut Vec<Action>) {
     ui.horizontal(|ui| {
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-            activity(ui, app, actions);
+            activity(ui, app, study, actions);
             let Some(facts) = app.facts() else { return };
             ui.with_layout(Layout::left_to_right(Align::Center), |ui| match &app.shown.probe {
                 Some(probe) => {
@@ -28,7 +30,7 @@ pub fn show(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
     });
 }
 
-fn activity(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
+fn activity(ui: &mut Ui, app: &App, study: Option<Progress>, actions: &mut Vec<Action>) {
     let bar = |ui: &mut Ui, share: f32| {
         ui.add(ProgressBar::new(share).desired_width(110.0).desired_height(5.0).fill(theme::ACCENT))
     };
@@ -40,6 +42,9 @@ fn activity(ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         }
         bar(ui, share);
         hint(ui, format!("Opening {}", file_name(path)));
+    } else if let Some(study) = study {
+        bar(ui, study.finished() as f32 / study.total.max(1) as f32);
+        hint(ui, format!("Study: {} of {} files", study.finished(), study.total));
     } else if app.files.is_writing() {
         hint(ui, "Saving…");
     } else if app.document.is_some() && app.shown.progress.share < 1.0 && !repeating {

@@ -9,6 +9,7 @@ use egui::{
 
 use crate::app::action::Action;
 use crate::app::{keys, theme};
+use crate::view::Choice;
 
 /// The heading of a group of controls.
 pub fn section(ui: &mut Ui, title: &str) {
@@ -158,4 +159,33 @@ pub fn value_text(value: f64) -> String {
         size if (1e-3..1e6).contains(&size) => format!("{}", format!("{value:.4e}").parse::<f64>().unwrap_or(value)),
         _ => format!("{value:.3e}"),
     }
+}
+
+/// A named number that can be typed, over its slider.
+pub fn slider_row(ui: &mut Ui, name: &str, help: &str, value: &mut f64, range: RangeInclusive<f64>, default: f64) {
+    let (before, speed) = (*value, (range.end() - range.start()) / 300.0);
+    row(ui, name, help, |ui| {
+        if ui.add_visible(*value != default, |ui: &mut Ui| icon(ui, Icon::Reset, "Back to the default")).clicked() {
+            *value = default;
+        }
+        ui.add(number(value, speed));
+    });
+    rail(ui, value, range.clone(), name);
+    if *value != before {
+        *value = crate::app::scales::tidy(*value).clamp(*range.start(), *range.end());
+    }
+}
+
+pub fn choice_menu<T: Choice>(ui: &mut Ui, choice: &mut T) {
+    egui::ComboBox::from_id_salt(T::WHAT).selected_text(title_case(choice.name())).width(120.0).show_ui(ui, |ui| {
+        T::ALL.iter().for_each(|&each| _ = ui.selectable_value(choice, each, title_case(each.name())));
+    });
+}
+
+/// A plot that always fits its data.
+pub fn plot(name: &str) -> egui_plot::Plot<'static> {
+    let legend = egui_plot::Legend::default().text_style(egui::TextStyle::Small).background_alpha(0.6);
+    let fixed =
+        egui_plot::Plot::new(name).allow_zoom(false).allow_drag(false).allow_scroll(false).allow_boxed_zoom(false);
+    fixed.allow_axis_zoom_drag(false).legend(legend).y_axis_min_width(34.0).grid_color(Color32::from_gray(70))
 }

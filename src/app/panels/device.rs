@@ -1,0 +1,172 @@
+//! The Device tab: what the recipe's kernels use, where they stand under the roof, and what a frame costs in energy.
+
+use std::time::{Duration, Instant};
+
+use egui::{Grid, RichText, Ui};
+use egui_plot::{Line, Points};
+
+use super::Context;
+use super::widgets::{hint, plot, section};
+use crate::app::task::{Derived, Identity};
+use crate::app::theme;
+use crate::bench::{self, Ceilings, Place, figure};
+use crate::cuda::{Gpu, Launch, Monitor};
+use crate::pipeline::{Plan, Recipe};
+use crate::raster::Raster;
+
+/// NVML's energy counter needs about this long for a reading.
+const SPAN: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct DevicePanel {
+    /// By whether a GPU is in use.
+    ceilings: Derived<bool, Ceilings>,
+    kernels: Derived<(Identity<Raster>, Recipe, bool), (Plan, Vec<Launch>)>,
+    monitor: Option<Monitor>,
+}
+
+pub fn table(ui: &mut Ui, name: &str, head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+    Grid::new(name).min_col_width(24.0).min_row_height(15.0).spacing([10.0, 3.0]).show(ui, |ui| {
+        head.iter().for_each(|title| _ = hint(ui, *title));
+        if !head.is_empty() {
+            ui.end_row();
+        }
+        for row in rows {
+            row.into_iter().for_each(|cell| _ = ui.label(RichText::new(cell).size(12.0)));
+            ui.end_row();
+        }
+    });
+}
+
+impl DevicePanel {
+    pub fn show(&mut self, ui: &mut Ui, context: &Context<'_>) {
+        let (app, source) = (context.app, context.facts.document.raster.clone());
+        ui.label(RichText::new(app.shown.device_name()).strong());
+        if app.shown.hardware.starting {
+            return;
+        }
+        app.shown.hardware.reason.iter().for_each(|reason| _ = hint(ui, format!("No CUDA: {reason}")));
+        let (gpu, choice, recipe) =
+            (app.shown.hardware.device.gpu(), app.device_choice(), app.state.chain.recipe.clone());
+        // Measuring waits until the engine has nothing to do, or at least until the recipe has run once.
+        if app.shown.progress.share >= 1.0 {
+            self.ceilings.follow(gpu.is_some(), &app.wake, || move |_| Ceilings::measure(&choice.open()?.0));
+            let resident = app.shown.hardware.holder.is_some() && !self.ceilings.is_behind();
+            self.kernels.follow((Identity::of(&source), recipe.clone(), resident), &app.wake, || {
+                move |link| {
+                    let (plan, device) = (Plan::new(&recipe, &source)?, choice.open()?.0);
+                    let launches =
+                        device.gpu().filter(|_| resident).map(|gpu| bench::launches(&plan, &source, gpu, &link.cancel));
+                    Ok((plan, launches.transpose()?.unwrap_or_default()))
+                }
+            });
+        }
+        self.kernels(ui, gpu.is_some());
+        self.roofline(ui, context);
+        self.energy(ui, context, gpu);
+    }
+
+    fn kernels(&self, ui: &mut Ui, on_gpu: bool) {
+        section(ui, "Kernels");
+        let launches = self.kernels.value().map_or(&[][..], |(_, launches)| launches);
+        if launches.is_empty() {
+            hint(ui, if on_gpu { "– (pick a filter)" } else { "– (registers and occupancy need a GPU)" });
+            return;
+        }
+        let row = |launch: &Launch| {
+            let name =
+                if launch.kernel.len() > 17 { format!("{}…", &launch.kernel[..16]) } else { launch.kernel.into() };
+            let shared = format!("{:.1} K", launch.shared_bytes as f64 / 1024.0);
+            vec![
+                name,
+                figure(launch.milliseconds),
+                launch.registers.to_string(),
+                shared,
+                format!("{:.0}%", 100.0 * launch.occupancy),
+            ]
+        };
+        table(ui, "kernels", &["Name", "ms", "Regs", "Shared", "Occ."], launches.iter().map(row));
+    }
+
+    fn roofline(&self, ui: &mut Ui, context: &Context<'_>) {
+        section(ui, "Roofline");
+        let Some(&ceilings) = self.ceilings.value() else {
+            hint(ui, "Measuring this device's ceilings…");
+            return;
+        };
+        let shown = &context.app.shown;
+        let measured = shown.progress.share >= 1.0 && shown.filter_ms() > 0.0 && !self.kernels.is_behind();
+        let place = self.kernels.value().filter(|_| measured).map(|(plan, _)| Place::of(plan, shown.filter_ms()));
+        let point = |intensity: f64, rate: f64| [intensity.log10(), (rate / 1e9).log10()];
+        let far = place.map_or(0.0, |place| 3.0 * place.operations_per_byte).max(30.0 * ceilings.ridge());
+        let roof: Vec<[f64; 2]> =
+            [0.2, ceilings.ridge(), far].map(|intensity| point(intensity, ceilings.roof(intensity))).into();
+        let decade = |mark: egui_plot::GridMark, _: &_| {
+            if mark.value.fract() == 0.0 { format!("{}", 10f64.powf(mark.value)) } else { String::new() }
+        };
+        let decades = || egui_plot::uniform_grid_spacer(|_| [1.0, 1.0, 1.0]);
+        let graph = plot("roofline")
+            .height(120.0)
+            .show_x(false)
+            .show_y(false)
+            .x_grid_spacer(decades())
+            .y_grid_spacer(decades());
+        graph.x_axis_formatter(decade).y_axis_formatter(decade).set_margin_fraction(egui::vec2(0.03, 0.15)).show(
+            ui,
+            |plot| {
+                plot.line(Line::new("", roof).color(theme::WEAK).width(1.5));
+                place.iter().for_each(|place| {
+                    plot.points(
+                        Points::new("", point(place.operations_per_byte, place.operations_per_s))
+                            .radius(4.0)
+                            .color(theme::ACCENT),
+                    )
+                });
+            },
+        );
+        let (rate, bandwidth) = (figure(ceilings.operations_per_s / 1e9), figure(ceilings.bytes_per_s / 1e9));
+        let standing = place.map(|place| {
+            let limit = if place.operations_per_byte < ceilings.ridge() { "memory" } else { "arithmetic" };
+            format!(
+                " The recipe reaches {:.0}% of the roof, where {limit} is the limit.",
+                100.0 * place.operations_per_s / ceilings.roof(place.operations_per_byte)
+            )
+        });
+        hint(
+            ui,
+            format!(
+                "Gop/s over operations per byte. Measured ceilings: {rate} Gop/s and {bandwidth} GB/s.{}",
+                standing.unwrap_or_default()
+            ),
+        );
+    }
+
+    fn energy(&mut self, ui: &mut Ui, context: &Context<'_>, gpu: Option<&Gpu>) {
+        section(ui, "Energy");
+        self.monitor = gpu.map(|gpu| self.monitor.take().unwrap_or_else(|| Monitor::start(gpu)));
+        let now = Instant::now();
+        let draw = self
+            .monitor
+            .as_ref()
+            .zip(now.checked_sub(SPAN))
+            .map(|(monitor, start)| monitor.during(start..now))
+            .unwrap_or_default();
+        self.monitor.iter().for_each(|_| ui.ctx().request_repaint_after(SPAN));
+        // Only a window that draws without pause spends all of its power on frames.
+        let fps = context.app.meter.recent().filter(|_| context.app.state.continuous).map(|reading| reading.fps());
+        let per_watt = fps.and_then(|fps| draw.per_joule(fps));
+        let readings = [
+            ("Power", draw.watts, "W"),
+            ("Temperature", draw.celsius, "°C"),
+            ("Per frame", per_watt.map(f64::recip), "J"),
+            ("FPS per watt", per_watt, ""),
+        ];
+        let row = |(name, value, unit): (&str, Option<f64>, &str)| {
+            vec![name.into(), value.map_or("–".into(), |value| format!("{} {unit}", figure(value)))]
+        };
+        table(ui, "energy", &[], readings.map(row));
+        if gpu.is_some() && fps.is_none() {
+            hint(ui, "Switch Continuous on for the energy of a frame.");
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The spectrum under the pointer with its fit, and the endmembers of an unmixing step.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use egui::{Button, TextEdit, Ui};
+use egui_plot::Line;
+
+use super::Context;
+use super::path_field::PathField;
+use super::widgets::{Icon, hint, icon, plot, section, value_text};
+use crate::app::action::{Action, Edit, Notice};
+use crate::app::browse::Wanted;
+use crate::app::scales::tidy;
+use crate::app::task::{Derived, Identity};
+use crate::app::{preferences, theme};
+use crate::error::{Error, Result};
+use crate::filters::unmix::{ENDMEMBERS, Endmembers, Unmixer};
+use crate::filters::{Step, Value};
+use crate::formats;
+use crate::raster::{Header, Raster};
+
+#[derive(Default)]
+pub struct Spectra {
+    /// A click on the picture adds an endmember.
+    pub picking: bool,
+    file: PathField,
+    target: PathField,
+    /// The step's endmembers, with the text that named them.
+    loaded: Option<(String, Option<Endmembers>)>,
+    renaming: Option<(usize, String)>,
+    unmixer: Derived<(Identity<Raster>, Step), Unmixer>,
+    /// The spectrum stays when the pointer leaves the picture.
+    last: Option<([usize; 3], Vec<f64>)>,
+}
+
+pub fn is_cube(header: &Header) -> bool {
+    !header.color && (header.metadata.wavelengths_nm.len() > 4 || header.channels > 17)
+}
+
+fn unmixing<'a>(context: &Context<'a>) -> Option<(usize, &'a Step)> {
+    let steps = context.app.state.chain.recipe.steps.iter();
+    steps.enumerate().find(|(_, step)| step.spec.parameters.contains(&ENDMEMBERS))
+}
+
+fn save(endmembers: &Endmembers, path: &Path, force: bool) -> Result<()> {
+    formats::write_whole(path, force, |file| file.write_all(endmembers.to_csv().as_bytes()))
+}
+
+/// A step can only name a file, so clicked endmembers go to one among the settings. Its name comes from its content, so
+/// that undo and old screenshots find theirs unchanged.
+fn keep(endmembers: &Endmembers) -> Result<PathBuf> {
+    let folder = preferences::folder().unwrap_or_else(std::env::temp_dir).join("endmembers");
+    std::fs::create_dir_all(&folder).map_err(|error| Error::file(&folder, error))?;
+    let mut hasher = DefaultHasher::new();
+    endmembers.to_csv().hash(&mut hasher);
+    let path = folder.join(format!("picked-{:016x}.csv", hasher.finish()));
+    save(endmembers, &path, true).map(|()| path)
+}
+
+fn point_step_at(context: &mut Context<'_>, path: Result<PathBuf>) {
+    match (path, unmixing(context)) {
+        (Ok(path), Some((index, step))) => {
+            let mut step = step.clone();
+            step.set(&ENDMEMBERS, Value::Text(path.display().to_string()));
+            [Edit::Set(index, step), Edit::Release].into_iter().for_each(|edit| context.act(edit));
+        }
+        (Err(error), _) => context.act(Action::Notify(Notice::Error(error.to_string()))),
+        (Ok(_), None) => {}
+    }
+}
+
+impl Spectra {
+    fn endmembers(&mut self, step: &Step) -> Option<Endmembers> {
+        let name = step.value(&ENDMEMBERS, false).to_string();
+        self.loaded.take_if(|(loaded, _)| *loaded != name);
+        self.loaded.get_or_insert_with(|| (name.clone(), Endmembers::open(Path::new(&name)).ok())).1.clone()
+    }
+
+    /// Takes the spectrum of a voxel as one more endmember.
+    pub fn pick(&mut self, context: &mut Context<'_>, at: [usize; 3]) {
+        let (Some((_, step)), cube) = (unmixing(context), &context.facts.document.raster) else { return };
+        let header = cube.header();
+        let spectrum: Vec<f64> = (0..header.channels).map(|band| cube.value(at, band, context.view.frame)).collect();
+        let absorbance =
+            step.chosen().any(|(parameter, value)| parameter.name == "absorbance" && *value == Value::Switch(true));
+        let mut endmembers = self.endmembers(step).unwrap_or_else(|| Endmembers::new(Vec::new()));
+        let added = endmembers.add_pixel(&format!("pixel {} {}", at[0], at[1]), header, &spectrum, absorbance);
+        point_step_at(context, added.and_then(|()| keep(&endmembers)));
+    }
+
+    /// For the selected step, if it unmixes.
+    pub fn show_endmembers(&mut self, ui: &mut Ui, context: &mut Context<'_>) {
+        let Some((_, step)) = unmixing(context).filter(|(index, _)| *index == context.app.state.chain.selected) else {
+            self.picking = false;
+            return;
+        };
+        section(ui, "Endmembers");
+        let named = step.value(&ENDMEMBERS, false).to_string();
+        self.file.mirror(named.clone());
+        if self.file.show(ui, context, "A CSV file of spectra", Wanted::File) && self.file.text != named {
+            point_step_at(context, Ok(self.file.path().unwrap_or_default()));
+        }
+        self.picking ^= ui.add(Button::new("Add by clicking pixels").selected(self.picking)).clicked();
+        let Some(endmembers) = self.endmembers(step) else { return };
+        let mut edited = endmembers.clone();
+        for (index, member) in endmembers.members().iter().enumerate() {
+            ui.horizontal(|ui| {
+                let mut name =
+                    self.renaming.take_if(|(at, _)| *at == index).map_or(member.name.clone(), |(_, name)| name);
+                let field = ui.add(TextEdit::singleline(&mut name).desired_width(ui.available_width() - 32.0));
+                if field.has_focus() {
+                    self.renaming = Some((index, name));
+                } else if name != member.name {
+                    edited.rename(index, &name);
+                }
+                if icon(ui, Icon::Close, "Remove the endmember").clicked() {
+                    edited.remove(index);
+                }
+            });
+        }
+        if edited != endmembers {
+            point_step_at(context, if edited.members().is_empty() { Ok(PathBuf::new()) } else { keep(&edited) });
+        }
+        ui.collapsing("Save as CSV", |ui| {
+            self.target.show(ui, context, "endmembers.csv", Wanted::NewFile);
+            let Some(path) = self.target.path() else { return };
+            if ui.button(if path.exists() { "Replace" } else { "Save" }).clicked() {
+                let saved = save(&endmembers, &path, path.exists());
+                saved.iter().for_each(|()| context.act(Notice::Done(format!("Saved {}", path.display()))));
+                point_step_at(context, saved.map(|()| path));
+            }
+        });
+    }
+
+    pub fn show_plot(&mut self, ui: &mut Ui, context: &Context<'_>) {
+        let (source, header) = (&context.facts.document.raster, context.facts.document.raster.header());
+        let probe = context.app.shown.probe.as_ref();
+        self.last = probe
+            .map(|probe| (probe.at, probe.before.clone()))
+            .or(self.last.take())
+            .filter(|(_, spectrum)| spectrum.len() == header.channels);
+        let step = unmixing(context).map(|(_, step)| step).filter(|step| step.enabled);
+        if let Some(step) = step.cloned() {
+            let header = header.clone();
+            self.unmixer.follow((Identity::of(source), step.clone()), &context.app.wake, || {
+                move |_| Unmixer::new(&step, &header)
+            });
+        }
+        let Some((at, spectrum)) = &self.last else {
+            hint(ui, "Point at a pixel to see its spectrum.");
+            return;
+        };
+        let curve = |bands: &[usize], values: &[f64]| {
+            let position = |band: usize| header.metadata.wavelengths_nm.get(band).copied().unwrap_or(band as f64);
+            let mut points: Vec<[f64; 2]> = bands
+                .iter()
+                .zip(values)
+                .map(|(&band, &value)| [position(band), value])
+                .filter(|[_, value]| value.is_finite())
+                .collect();
+            points.sort_by(|a, b| a[0].total_cmp(&b[0]));
+            points
+        };
+        let all: Vec<usize> = (0..header.channels).collect();
+        let fit = self
+            .unmixer
+            .value()
+            .filter(|_| step.is_some() && !self.unmixer.is_behind())
+            .map(|unmixer| unmixer.fit(spectrum));
+        let mut words = format!(
+            "The spectrum at ({}, {}), over {}",
+            at[0],
+            at[1],
+            if header.metadata.wavelengths_nm.is_empty() { "bands" } else { "nanometres" }
+        );
+        let lines = match &fit {
+            Some(fit) => {
+                let names = &context.facts.header.metadata.channel_names;
+                let parts = names.iter().zip(&fit.abundances).map(|(name, &share)| format!("{name} {share:.3}"));
+                words += &format!(
+                    ":  {}  (RMS error {})",
+                    parts.collect::<Vec<_>>().join(", "),
+                    value_text(tidy(fit.residual))
+                );
+                vec![
+                    ("Measured", curve(&fit.bands, &fit.measured), theme::WEAK),
+                    ("Fit", curve(&fit.bands, &fit.fitted), theme::ACCENT),
+                ]
+            }
+            None => {
+                let filtered = step.is_none() && context.app.state.chain.recipe.active().next().is_some();
+                let after = probe
+                    .and_then(|probe| probe.after.as_ref())
+                    .filter(|_| filtered)
+                    .map(|after| ("Result", curve(&all, after), theme::ACCENT));
+                [("Original", curve(&all, spectrum), theme::WEAK)].into_iter().chain(after).collect()
+            }
+        };
+        ui.add(egui::Label::new(egui::RichText::new(words).small().color(theme::WEAK)).truncate());
+        plot("spectrum").show(ui, |plot| {
+            lines
+                .into_iter()
+                .for_each(|(name, points, color)| plot.line(Line::new(name, points).color(color).width(1.4)))
+        });
+    }
+}
