@@ -52,7 +52,9 @@ __device__ inline unsigned entry(float share) { return rounded(__saturatef(share
 
 __device__ inline unsigned level(float share) { return rounded(__saturatef(share) * 255.f + 1e-4f); }
 
-__device__ inline float curved(const unsigned* curve, float share) { return __uint_as_float(__ldg(curve + entry(share))); }
+__device__ inline float curved(const unsigned* curve, float share) {
+    return __uint_as_float(__ldg(curve + entry(share)));
+}
 
 __device__ inline unsigned pack(float3 color, float opacity = 1.f) {
     return level(color.x) + (level(color.y) << 8) + (level(color.z) << 16) + (level(opacity) << 24);

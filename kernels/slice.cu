@@ -39,7 +39,8 @@ __device__ inline float4 cubic_weights(int sampler, float t) {
     float s = 1.f - t;
     if (sampler == CATMULL_ROM)
         return {-0.5f * t * s * s, (1.5f * t - 2.5f) * t * t + 1.f, (1.5f * s - 2.5f) * s * s + 1.f, -0.5f * s * t * t};
-    return {s * s * s * (1.f / 6), (0.5f * t - 1.f) * t * t + 2.f / 3, (0.5f * s - 1.f) * s * s + 2.f / 3, t * t * t * (1.f / 6)};
+    return {s * s * s * (1.f / 6), (0.5f * t - 1.f) * t * t + 2.f / 3, (0.5f * s - 1.f) * s * s + 2.f / 3,
+            t * t * t * (1.f / 6)};
 }
 
 // The taps of one axis, of any kind and number, counted from the place's sample.
@@ -51,7 +52,8 @@ struct Taps {
     __device__ Taps(const Walk& walk, int sampler, Place place) {
         begin = place.fraction - walk.half, end = place.fraction + walk.half;
         density = walk.half > 0.f ? __fdividef(0.5f, walk.half) : 0.f;
-        weights = sampler == BILINEAR ? make_float4(0.f, 1.f - place.fraction, place.fraction, 0.f) : cubic_weights(sampler, place.fraction);
+        weights = sampler == BILINEAR ? make_float4(0.f, 1.f - place.fraction, place.fraction, 0.f)
+                                      : cubic_weights(sampler, place.fraction);
         from = walk.half > 0.f ? fminf(fmaxf(floorf(begin + 0.5f), -place.sample), walk.last - place.sample) : -1.f;
         to = walk.half > 0.f ? fmaxf(fminf(floorf(end + 0.5f), walk.last - place.sample), from) : 2.f;
     }
@@ -69,7 +71,8 @@ __device__ Value mean(const Slice& slice, Place u, Place v, Read read) {
     for (float j = rows.from; j <= rows.to; j++) {
         Value row = {};
 #pragma unroll 1
-        for (float i = columns.from; i <= columns.to; i++) row = row + read(u.sample + i, v.sample + j) * columns.weight(i);
+        for (float i = columns.from; i <= columns.to; i++)
+            row = row + read(u.sample + i, v.sample + j) * columns.weight(i);
         sum = sum + row * rows.weight(j);
     }
     return sum;
@@ -80,7 +83,8 @@ __device__ auto cubic(int sampler, Place u, Place v, Read read) {
     float4 x = cubic_weights(sampler, u.fraction), y = cubic_weights(sampler, v.fraction);
     auto row = [&](float j) {
         j += v.sample;
-        return read(u.sample - 1.f, j) * x.x + read(u.sample, j) * x.y + read(u.sample + 1.f, j) * x.z + read(u.sample + 2.f, j) * x.w;
+        return read(u.sample - 1.f, j) * x.x + read(u.sample, j) * x.y + read(u.sample + 1.f, j) * x.z +
+               read(u.sample + 2.f, j) * x.w;
     };
     return row(-1.f) * y.x + row(0.f) * y.y + row(1.f) * y.z + row(2.f) * y.w;
 }
@@ -107,7 +111,7 @@ enum Method { LINEAR, CUBIC, FAST_CUBIC, MEAN };
 template <class Value, bool VOLUME, Method METHOD>
 __device__ void draw(const Picture& picture, const Slice& slice) {
     // Many reads for each pixel hide their own latency, and would fill the registers four times over.
-    constexpr int N = METHOD == LINEAR || METHOD == FAST_CUBIC ? ROWS : 1;
+    constexpr int N = METHOD == LINEAR || (METHOD == FAST_CUBIC && !VOLUME) ? ROWS : 1;
     int x = blockIdx.x * blockDim.x + threadIdx.x, top = (blockIdx.y * blockDim.y + threadIdx.y) * ROWS;
     if (x >= picture.size.x) return;
     Place u = slice.across.place(x);
@@ -136,8 +140,10 @@ __device__ void draw(const Picture& picture, const Slice& slice) {
     }
 }
 
-#define KERNEL(name, Value, volume, method) \
-    extern "C" __global__ void name(const Picture picture, const Slice slice) { draw<Value, volume, method>(picture, slice); }
+#define KERNEL(name, Value, volume, method)                                     \
+    extern "C" __global__ void name(const Picture picture, const Slice slice) { \
+        draw<Value, volume, method>(picture, slice);                            \
+    }
 
 #define KERNELS(name, method)                   \
     KERNEL(name##_grey, float, false, method)   \

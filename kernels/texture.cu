@@ -21,7 +21,8 @@ __device__ void write_texel(const Refill& job, int3 at, Texel texel) {
 
 template <int LANES>
 __device__ void refill_texel(const Refill& job, int3 at) {
-    int3 from = {(job.origin.x + at.x) * job.factor.x, (job.origin.y + at.y) * job.factor.y, (job.origin.z + at.z) * job.factor.z};
+    int3 from = {(job.origin.x + at.x) * job.factor.x, (job.origin.y + at.y) * job.factor.y,
+                 (job.origin.z + at.z) * job.factor.z};
     float mean[4] = {};
     auto add = [&](int x, int y, int z, float weight) {
         size_t first = job.plane.index(x, y, z) + job.first_lane;

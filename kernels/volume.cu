@@ -37,7 +37,9 @@ __device__ void oblique(const Picture& picture, const Course& course, float3 sca
             for (int j = 0; j < reads.y; j++)
 #pragma unroll 1
                 for (int i = 0; i < reads.x; i++) {
-                    float3 q = (course.start(at.x + (i + 0.5f) * dx - 0.5f, at.y + (j + 0.5f) * dy - 0.5f) + source.shift) * scale;
+                    float3 q =
+                        (course.start(at.x + (i + 0.5f) * dx - 0.5f, at.y + (j + 0.5f) * dy - 0.5f) + source.shift) *
+                        scale;
                     values[0] = values[0] + tex3D<Value>(source.texture, q.x, q.y, q.z) * (source.weight * dx * dy);
                 }
         });
@@ -45,11 +47,13 @@ __device__ void oblique(const Picture& picture, const Course& course, float3 sca
     store(picture, at.x, at.y, pixel[0]);
 }
 
-extern "C" __global__ void oblique_grey(const Picture picture, const Course course, float3 scale, int2 reads, int bounded) {
+extern "C" __global__ void oblique_grey(const Picture picture, const Course course, float3 scale, int2 reads,
+                                        int bounded) {
     oblique<float>(picture, course, scale, reads, bounded);
 }
 
-extern "C" __global__ void oblique_color(const Picture picture, const Course course, float3 scale, int2 reads, int bounded) {
+extern "C" __global__ void oblique_color(const Picture picture, const Course course, float3 scale, int2 reads,
+                                         int bounded) {
     oblique<float4>(picture, course, scale, reads, bounded);
 }
 
@@ -92,7 +96,7 @@ extern "C" __global__ void maximum(const Picture picture, const Course course) {
     Ray ray(course, at);
     unsigned pixel[1] = {picture.background};
     if (ray.enter < ray.leave) {
-        paint(picture, pixel, 0.f, [&](const Source& source, float(&values)[1]) {
+        paint(picture, pixel, 0.f, [&](const Source& source, float (&values)[1]) {
             Field field = {source.texture, course.sign, 0.f};
             float most = field(ray.at(ray.enter)), t = floorf(ray.enter) + 1.f;
 #pragma unroll 4
@@ -112,9 +116,12 @@ struct Seen {
 // Two lamps and a highlight, on the surface that the gradient is normal to. Where there is hardly any, no shading.
 __device__ inline float3 lit(const Course& course, Field field, float3 p, float3 color) {
     float3 x = {1.f, 0.f, 0.f}, y = {0.f, 1.f, 0.f}, z = {0.f, 0.f, 1.f};
-    float3 slope = make_float3(field(p + x) - field(p - x), field(p + y) - field(p - y), field(p + z) - field(p - z)) * course.inverse_spacing;
+    float3 slope = make_float3(field(p + x) - field(p - x), field(p + y) - field(p - y), field(p + z) - field(p - z)) *
+                   course.inverse_spacing;
     float square = dot(slope, slope) + 1e-20f, sure = __saturatef(square * 4e3f);
-    float3 normal = slope * copysignf(rsqrtf(square), dot(slope, course.eye));
+    // A surface that is seen edge-on faces the lower values, whatever the rounding.
+    float3 normal = slope * rsqrtf(square);
+    normal = normal * (dot(normal, course.eye) > 1e-3f ? 1.f : -1.f);
     float diffuse = 0.2f + 0.6f * __saturatef(dot(normal, course.light)) + 0.3f * dot(normal, course.eye);
     float shine = __saturatef(dot(normal, course.halfway));
     for (int squarings = 0; squarings < 5; squarings++) shine *= shine;
@@ -130,7 +137,8 @@ __device__ inline float exposure(const Course& course, Field field, float3 p) {
         for (int y = -1; y <= 1; y++)
 #pragma unroll
             for (int x = -1; x <= 1; x++)
-                if (x | y | z) solid += __saturatef((field(p + course.reach * make_float3(x, y, z)) - course.level) * 8.f + 0.5f);
+                if (x | y | z)
+                    solid += __saturatef((field(p + course.reach * make_float3(x, y, z)) - course.level) * 8.f + 0.5f);
     return fminf(1.9f - solid * (1.6f / 26), 1.f);
 }
 
@@ -155,13 +163,15 @@ __device__ inline Seen surface(const Course& course, const Ray& ray, Field field
 // `sums` holds running sums of extinction, and of colour times extinction, so a step takes in every value between its
 // ends: a thin shell is never stepped over. Entries below `first_seen` are clear.
 template <bool SHADED>
-__device__ Seen accumulate(const Course& course, const Ray& ray, Field field, const float4* sums, int first_seen, bool tinted, float3 tint) {
+__device__ Seen accumulate(const Course& course, const Ray& ray, Field field, const float4* sums, int first_seen,
+                           bool tinted, float3 tint) {
     auto index = [](float share) { return (int)rounded(__saturatef(share) * (TRANSFER_ENTRIES - 1)); };
     auto between = [&](int low, int high) { return __ldg(sums + high + 1) + __ldg(sums + low) * -1.f; };
     auto hue = [&](float4 sum) { return tinted ? tint : make_float3(sum.x, sum.y, sum.z) * __fdividef(1.f, sum.w); };
     float before = ray.enter, share = field(ray.at(before)), exposed = 1.f;
     int last = index(share);
-    if (SHADED && share >= course.level && between(last, last).w > 0.f) return cut_face(hue(between(last, last)), share);
+    if (SHADED && share >= course.level && between(last, last).w > 0.f)
+        return cut_face(hue(between(last, last)), share);
     Seen seen = {{}, 1.f};
     float t = floorf(before) + 1.f, ahead = field(ray.at(t));
     for (; t < ray.leave && seen.through > OPAQUE; before = t++) {
@@ -172,7 +182,8 @@ __device__ Seen accumulate(const Course& course, const Ray& ray, Field field, co
         if (high < first_seen) continue;
         float4 sum = between(low, high);
         if (sum.w <= 0.f) continue;
-        float stopped = seen.through * (1.f - __expf(-__fdividef(sum.w * course.length * (t - before), high + 1 - low)));
+        float stopped =
+            seen.through * (1.f - __expf(-__fdividef(sum.w * course.length * (t - before), high + 1 - low)));
         // Shading where the step is nearest to the solid's surface leaves no trace of where the steps fall.
         float crossing = __saturatef(__fdividef(course.level * (TRANSFER_ENTRIES - 1) - from, next - from + 1e-3f));
         float3 color = hue(sum), p = ray.at(before + (t - before) * crossing);
@@ -192,14 +203,16 @@ __device__ void cast_bands(const Picture& picture, const Course& course, Cast ca
 #pragma unroll 1
     for (int b = 0; b < picture.band_count && ray.enter < ray.leave; b++) {
         const Band& band = picture.bands[b];
-        Seen seen = cast(ray, Field{band.sources[0].texture, band.gain.x * band.sources[0].weight, band.offset.x}, band.color);
+        Seen seen =
+            cast(ray, Field{band.sources[0].texture, band.gain.x * band.sources[0].weight, band.offset.x}, band.color);
         all = {all.color + seen.color, all.through * seen.through};
     }
     store(picture, at.x, at.y, pack(all.color + unpack(picture.background) * all.through));
 }
 
 extern "C" __global__ void isosurface(const Picture picture, const Course course) {
-    cast_bands(picture, course, [&](const Ray& ray, Field field, float3 color) { return surface(course, ray, field, color); });
+    cast_bands(picture, course,
+               [&](const Ray& ray, Field field, float3 color) { return surface(course, ray, field, color); });
 }
 
 template <bool SHADED>
@@ -209,10 +222,12 @@ __device__ void composite(const Picture& picture, const Course& course, const fl
     });
 }
 
-extern "C" __global__ void composite_flat(const Picture picture, const Course course, const float4* sums, int first_seen) {
+extern "C" __global__ void composite_flat(const Picture picture, const Course course, const float4* sums,
+                                          int first_seen) {
     composite<false>(picture, course, sums, first_seen);
 }
 
-extern "C" __global__ void composite_shaded(const Picture picture, const Course course, const float4* sums, int first_seen) {
+extern "C" __global__ void composite_shaded(const Picture picture, const Course course, const float4* sums,
+                                            int first_seen) {
     composite<true>(picture, course, sums, first_seen);
 }

@@ -13,7 +13,7 @@ impl View {
         (self.zoom, self.center) = (None, None);
     }
 
-    /// Sets the zoom, and keeps what is at `position` there. 1:1 is a `zoom` of 1, and a step is a multiple of the pane's.
+    /// Sets the zoom, and keeps what is at `position` there. For a step, give a multiple of the pane's own.
     pub fn zoom_at(&mut self, pane: &Pane, position: [f64; 2], zoom: f64) {
         let zoom = zoom.clamp(ZOOM_RANGE[0], ZOOM_RANGE[1]);
         let from_middle = DVec2::from(position) - DVec2::from(pane.rect.middle());

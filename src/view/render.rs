@@ -17,7 +17,8 @@ pub fn check_size([width, height]: [usize; 2]) -> Result<()> {
         return Ok(());
     }
     Err(Error::Usage(format!(
-        "a picture of {width}x{height} is too large: the limits are {MOST_PIXELS} pixels, and {LONGEST_SIDE} a side; lower --zoom or --size"
+        "a picture of {width}x{height} is too large: the limits are {MOST_PIXELS} pixels, and {LONGEST_SIDE} a side; \
+         lower --zoom or --size"
     )))
 }
 

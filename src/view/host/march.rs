@@ -15,7 +15,7 @@ const FAINT: f32 = 0.002;
 /// The light on what has no surface to shade.
 const UNSHADED: f32 = 0.75;
 
-/// The part of a pixel's ray within the box and behind the clip plane: start + t · step, for t from `enter` to `leave`.
+/// The part of a ray within the box and behind the clip plane: start + t · step, for t from `enter` to `leave`.
 #[derive(Clone, Copy)]
 pub struct Ray {
     start: Vec3A,
@@ -101,7 +101,9 @@ impl<T: Sample> Field<'_, T> {
         let differences = Vec3A::AXES.map(|axis| self.at(at + axis) - self.at(at - axis));
         let slope = Vec3A::from(differences) * Vec3A::from(course.inverse_spacing);
         let square = slope.length_squared() + 1e-20;
-        let (normal, sure) = (slope / square.sqrt().copysign(slope.dot(course.eye.into())), saturate(square * 4e3));
+        let (uphill, sure) = (slope / square.sqrt(), saturate(square * 4e3));
+        // A surface that is seen edge-on faces the lower values, whatever the rounding.
+        let normal = if uphill.dot(course.eye.into()) > 1e-3 { uphill } else { -uphill };
         let diffuse = 0.2 + 0.6 * saturate(normal.dot(course.light.into())) + 0.3 * normal.dot(course.eye.into());
         let shine = saturate(normal.dot(course.halfway.into())).powi(32);
         color * (UNSHADED + sure * (diffuse - UNSHADED)) + 0.16 * sure * shine

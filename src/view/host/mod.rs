@@ -55,7 +55,7 @@ struct Screen<'a> {
 }
 
 impl Screen<'_> {
-    /// Has all threads fill the rows of a rectangle. `fill` gets a thread's own scratch, and the row's number in `rect`.
+    /// Has all threads fill the rows of a rectangle. `fill` gets a thread's scratch, and the row's number in `rect`.
     fn rows<S: Default>(&mut self, rect: Rect, fill: impl Fn(&mut S, usize, &mut [Pixel]) + Sync) -> Result<()> {
         let rows = self.pixels[rect.start[1] * self.width..rect.end[1] * self.width].par_chunks_mut(self.width);
         rows.enumerate().with_min_len(4).try_for_each_init(S::default, |scratch, (y, row)| {
