@@ -216,9 +216,9 @@ mod tests {
 
     #[test]
     fn it_comes_near_the_best_of_a_sweep_with_and_without_a_reference() {
-        let picture = Header::new([96, 96, 1], SampleType::F32);
+        let picture = Header::new([64, 64, 1], SampleType::F32);
         for (header, step, sweep) in [
-            (picture.clone(), "nlm:search=3,h=", [6.0, 9.0, 12.0, 15.0, 20.0]),
+            (picture.clone(), "nlm:search=2,h=", [6.0, 9.0, 12.0, 15.0, 20.0]),
             (picture.clone(), "bilateral:radius=2,sigma-range=", [15.0, 20.0, 26.0, 33.0, 42.0]),
             (picture, "median:radius=", [0.0, 1.0, 2.0, 3.0, 4.0]),
             (

@@ -1,7 +1,10 @@
 //! Drives the binary as a user would.
 
+mod apply;
+mod batch;
 mod calls;
 mod corpus;
+mod measure;
 mod peers;
 mod render;
 mod spectra;

@@ -1,0 +1,95 @@
+//! `apply` on one file, and the files that these tests and the batch's work on.
+
+use std::fs;
+use std::path::Path;
+
+use image::GrayImage;
+use tempfile::tempdir;
+
+use crate::{fail, json, succeed};
+
+/// The arguments of a line with no spaces in them.
+pub fn words(line: &str) -> Vec<&str> {
+    line.split(' ').collect()
+}
+
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, bytes).unwrap();
+}
+
+/// A grey PNG of uniform noise around 128, whose σ is 11.8.
+pub fn noisy_png(path: &Path, side: u32) {
+    let mut random = fastrand::Rng::with_seed(side.into());
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    GrayImage::from_fn(side, side, |_, _| [random.u8(108..=148)].into()).save(path).unwrap();
+}
+
+/// Every file below a folder, hidden ones too, in order.
+pub fn files(folder: &Path) -> Vec<String> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    let name = |path: &Path| path.strip_prefix(folder).unwrap().to_string_lossy().replace('\\', "/");
+    entries.filter(|entry| !entry.file_type().is_dir()).map(|entry| name(entry.path())).collect()
+}
+
+#[test]
+fn rounding_happens_once_in_the_type_that_is_written() {
+    let folder = tempdir().unwrap();
+    let folder = folder.path();
+    GrayImage::from_raw(3, 1, vec![0, 10, 0]).unwrap().save(folder.join("in.png")).unwrap();
+    for (flags, output, expected) in
+        [("", "a.png", 3.0), (" --type u16", "b.png", (2570.0f64 / 3.0).round()), (" --type f32", "c.nii", 10.0 / 3.0)]
+    {
+        succeed(folder, &words(&format!("apply in.png -f box:radius=1 -o {output}{flags}")));
+        let mean = json(folder, &["info", output, "--json"])["mean"].as_f64().unwrap();
+        assert!((mean - expected).abs() < 1e-5, "{output}: {mean}");
+    }
+    assert_eq!(files(folder), ["a.png", "b.png", "c.nii", "in.png"]);
+}
+
+#[test]
+fn a_file_is_replaced_only_by_force() {
+    let folder = tempdir().unwrap();
+    let (folder, input) = (folder.path(), folder.path().join("in.png"));
+    noisy_png(&input, 16);
+    write(&folder.join("out.png"), "mine");
+    let before = fs::read(&input).unwrap();
+    for output in ["out.png", "in.png", "./", "new/../in.png"] {
+        assert!(fail(folder, &["apply", "in.png", "-f", "box", "-o", output], 1).contains("--force"));
+    }
+    assert_eq!(
+        (fs::read(&input).unwrap(), fs::read(folder.join("out.png")).unwrap()),
+        (before.clone(), b"mine".into())
+    );
+    succeed(folder, &words("apply in.png -f box -o in.png --force"));
+    assert_ne!(fs::read(&input).unwrap(), before);
+}
+
+#[test]
+fn wrong_calls_end_with_status_2_and_write_nothing() {
+    let folder = tempdir().unwrap();
+    noisy_png(&folder.path().join("in.png"), 16);
+    for (flags, expected) in [
+        ("-o out.xyz", "cannot write .xyz"),
+        ("-o out/ --format xyz", "cannot write .xyz"),
+        ("-o out.png -f box:channels=3", "no channel 3"),
+        ("-o out.png --type u32", "u8, u16, i16, f32"),
+        ("-o out/ --shard 4/4", "from 0 to N-1"),
+        ("-o out/ --match [", "--match"),
+    ] {
+        let message = fail(folder.path(), &words(&format!("apply in.png {flags}")), 2);
+        assert!(message.contains(expected), "{message}");
+    }
+    assert_eq!(files(folder.path()), ["in.png"]);
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn corpus_a_dicom_folder_is_one_input_and_keeps_its_whole_name() {
+    let folder = tempdir().unwrap();
+    let slice = fs::read(crate::corpus().join("dicom/CT_small.dcm")).unwrap();
+    write(&folder.path().join("study/ann/1.2.840.a/IM1"), &slice);
+    write(&folder.path().join("study/bob/t1/1.dcm"), &slice);
+    succeed(folder.path(), &words("apply study -f median -o out"));
+    assert_eq!(files(&folder.path().join("out")), ["ann/1.2.840.a.nii.gz", "bob/t1.nii.gz", "filterscope-recipe.toml"]);
+}

@@ -1,0 +1,242 @@
+//! `apply` on many files.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+use std::process::Stdio;
+
+use tempfile::{TempDir, tempdir};
+
+use crate::apply::{files, noisy_png, words, write};
+use crate::{fail, filterscope, succeed};
+
+const RECIPE: &str = "filterscope-recipe.toml";
+
+fn with_pictures(names: &[&str]) -> TempDir {
+    let folder = tempdir().unwrap();
+    names.iter().for_each(|name| noisy_png(&folder.path().join(name), 48));
+    folder
+}
+
+/// A BIDS tree in `study`, and the files in it that belong to its T1 scans.
+fn bids(subjects: usize) -> (TempDir, Vec<String>) {
+    let folder = tempdir().unwrap();
+    write(&folder.path().join("scan.raw"), (0..512).map(|i| (i * i % 251) as u8).collect::<Vec<_>>());
+    succeed(folder.path(), &words("apply scan.raw --raw 8x8x8:uint8 -o scan.nii.gz"));
+    let (scan, study) = (fs::read(folder.path().join("scan.nii.gz")).unwrap(), folder.path().join("study"));
+    write(&study.join("dataset_description.json"), "{}");
+    write(&study.join(".git/annex/old_T1w.nii.gz"), &scan);
+    for subject in 1..=subjects {
+        for (kind, suffix, sidecars) in [("anat", "T1w", &["json"][..]), ("dwi", "dwi", &["json", "bval", "bvec"])] {
+            let stem = format!("sub-{subject:03}/{kind}/sub-{subject:03}_{suffix}");
+            write(&study.join(format!("{stem}.nii.gz")), &scan);
+            sidecars.iter().for_each(|kind| write(&study.join(format!("{stem}.{kind}")), format!("{subject} {kind}")));
+        }
+    }
+    let t1 = files(&study).into_iter().filter(|name| name.contains("/anat/"));
+    (folder, [RECIPE.to_owned()].into_iter().chain(t1).collect())
+}
+
+fn rows(path: &Path) -> Vec<HashMap<String, String>> {
+    csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
+}
+
+#[test]
+fn a_bids_tree_of_200_subjects_is_mirrored_with_its_sidecars() {
+    let (folder, expected) = bids(200);
+    let (folder, line) = (folder.path(), "apply study -o out --match *_T1w.nii.gz -f median");
+    let listed = succeed(folder, &words(&format!("{line} --dry-run --report out/r.csv --qc qc")));
+    assert_eq!(listed.lines().count(), 200);
+    assert!(!folder.join("out").exists() && !folder.join("qc").exists());
+
+    succeed(folder, &words(line));
+    assert_eq!((files(&folder.join("out")), expected.len()), (expected, 401));
+    succeed(folder, &words("apply scan.nii.gz -o alone.nii.gz --recipe out/filterscope-recipe.toml"));
+    let read = |name: &str| fs::read(folder.join(name)).unwrap();
+    assert_eq!(read("out/sub-200/anat/sub-200_T1w.nii.gz"), read("alone.nii.gz"));
+    assert_ne!(read("scan.nii.gz"), read("alone.nii.gz"));
+    assert!(String::from_utf8(read("out/filterscope-recipe.toml")).unwrap().contains(env!("CARGO_PKG_VERSION")));
+
+    succeed(folder, &words("apply study -o dwi --match sub-007/dwi/* --format nii"));
+    assert_eq!(files(&folder.join("dwi")).len(), 5);
+    assert_eq!(read("dwi/sub-007/dwi/sub-007_dwi.bvec"), b"7 bvec");
+}
+
+#[test]
+fn shards_that_run_at_once_do_each_file_once() {
+    let (folder, expected) = bids(10);
+    let start = |shard| {
+        let line = format!("apply study -o out --match *T1w* -f box --skip-existing --shard {shard}/3 --report r.csv");
+        filterscope(folder.path()).args(words(&line)).stderr(Stdio::null()).spawn().unwrap()
+    };
+    assert!([0, 1, 2].map(start).iter_mut().all(|shard| shard.wait().unwrap().success()));
+    assert_eq!(files(&folder.path().join("out")), expected);
+    let reports = [0, 1, 2].map(|shard| rows(&folder.path().join(format!("r.shard-{shard}-of-3.csv"))));
+    assert_eq!(reports.each_ref().map(Vec::len), [4, 3, 3]);
+    assert!(reports.iter().flatten().all(|row| row["status"] == "done"));
+}
+
+#[test]
+fn a_shard_does_not_depend_on_the_order_of_the_arguments() {
+    let folder = with_pictures(&["a.png", "B.png", "c.png"]);
+    let list = |inputs| succeed(folder.path(), &words(&format!("apply {inputs} -o out --shard 1/2 --dry-run")));
+    assert!(list("a.png B.png c.png").starts_with("a.png"));
+    assert_eq!(list("a.png B.png c.png"), list("B.png c.png a.png"));
+}
+
+#[test]
+fn a_bad_file_is_reported_and_the_rest_go_on() {
+    let folder = with_pictures(&["=1+1.png", "z.png"]);
+    let folder = folder.path();
+    write(&folder.join("@bad.png"), "not a picture");
+    let line = "apply =1+1.png @bad.png gone.png z.png -o out -f nlm:h=1n --report report.csv --qc qc";
+    let message = fail(folder, &words(line), 1);
+    assert!(["@bad.png", "gone.png", "2 of 4 files failed"].iter().all(|text| message.contains(text)), "{message}");
+    assert_eq!(files(&folder.join("out")), ["=1+1.png", RECIPE, "z.png"]);
+
+    let rows = rows(&folder.join("report.csv"));
+    assert_eq!(rows.iter().map(|row| &row["status"]).collect::<Vec<_>>(), ["done", "failed", "failed", "done"]);
+    assert!(rows.iter().flat_map(HashMap::values).all(|cell| !cell.starts_with(['=', '+', '-', '@'])));
+    assert!(folder.join(&rows[0]["input"]).is_file() && rows[1]["error"].contains("damaged"));
+    let [before, after] = ["noise_before", "noise_after"].map(|column| rows[3][column].parse::<f64>().unwrap());
+    assert!((before - 11.8).abs() < 1.5 && after < before / 2.0, "{before} {after}");
+    assert!(rows[3]["settings"].starts_with(&format!("nlm:h={}", before.floor())), "{}", rows[3]["settings"]);
+
+    // The panels hold the input, the smoother result, and their difference, which is nearly all of the noise.
+    let picture = image::open(folder.join("qc/z.png.qc.png")).unwrap().into_luma8();
+    let side = picture.height();
+    let spread =
+        |panel: u32| (0..side).map(|x| u32::from(picture[(panel * side + x, side / 2)][0].abs_diff(128))).sum::<u32>();
+    assert!(picture.width() == 3 * side && 2 * spread(1) < spread(0) && spread(0) < spread(2));
+}
+
+#[test]
+fn names_that_clash_are_refused_before_any_work() {
+    let folder = with_pictures(&["first.png", "a/x.png", "b/x.png", "c/X.png", "a/x.jpg"]);
+    for (inputs, expected) in [
+        ("a/x.png b/x.png", "would both be written"),
+        ("a/x.png c/X.png", "letter case"),
+        ("a/x.png a/x.jpg --format png", "would both be written"),
+        ("a/x.png --report out/x.png", "the report"),
+        ("a/x.png --report a/x.png", "would replace the input"),
+    ] {
+        let message = fail(folder.path(), &words(&format!("apply -o out --force first.png {inputs}")), 1);
+        assert!(message.contains(expected) && !folder.path().join("out").exists(), "{message}");
+    }
+    assert!(fail(folder.path(), &words("apply a -o b/../a --force"), 1).contains("would replace the input"));
+    succeed(folder.path(), &words("apply a b -o out"));
+    assert_eq!(files(&folder.path().join("out")), ["a/x.jpg", "a/x.png", "b/x.png", RECIPE]);
+}
+
+#[test]
+fn outputs_inside_the_input_tree_are_not_inputs() {
+    let folder = with_pictures(&["in/a.png"]);
+    for output in ["one", "one", "two"] {
+        succeed(folder.path(), &words(&format!("apply in -o in/{output} --qc in/qc --force")));
+        assert_eq!(files(&folder.path().join("in").join(output)), ["a.png", RECIPE]);
+    }
+}
+
+#[test]
+fn resuming_keeps_what_is_there_and_refuses_another_recipe() {
+    let folder = with_pictures(&["in/a.png", "in/b.png"]);
+    let (folder, resume) = (folder.path(), "apply in -o out --report r.csv --skip-existing");
+    succeed(folder, &words("apply in -o out --report r.csv -f box"));
+    write(&folder.join("out/a.png"), "kept");
+    assert!(fail(folder, &words("apply in -o out -f median"), 1).contains("already exists"));
+    fs::remove_file(folder.join("out/b.png")).unwrap();
+    for flags in ["-f median", "-f box:radius=3", "-f box --type u16"] {
+        assert!(fail(folder, &words(&format!("{resume} {flags}")), 1).contains("different"));
+    }
+    succeed(folder, &words(&format!("{resume} -f box:radius=4")));
+    assert_eq!(fs::read(folder.join("out/a.png")).unwrap(), b"kept");
+    let rows = rows(&folder.join("r.csv"));
+    assert_eq!([&rows[0]["status"], &rows[0]["settings"], &rows[1]["status"]], ["skipped", "box", "done"]);
+}
+
+#[test]
+fn resuming_does_not_take_an_earlier_recipes_outputs_for_its_own() {
+    let folder = with_pictures(&["in/a.png", "in/b.png"]);
+    let (folder, resume) = (folder.path(), "apply in -o out -f median --skip-existing");
+    succeed(folder, &words("apply in -o out -f box"));
+    let earlier = fs::File::options().write(true).open(folder.join("out/b.png")).unwrap();
+    earlier.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(60)).unwrap();
+    drop(earlier);
+    succeed(folder, &words("apply in/a.png -o out/ -f median --force"));
+    assert!(fail(folder, &words(resume), 1).contains("b.png: was made by an earlier recipe"));
+    succeed(folder, &words(&format!("{resume} --force")));
+    assert_eq!(fs::read(folder.join("out/b.png")).unwrap(), fs::read(folder.join("out/a.png")).unwrap());
+}
+
+#[test]
+fn a_batch_that_is_killed_leaves_whole_files_and_resumes() {
+    let (folder, expected) = bids(60);
+    let (folder, line) =
+        (folder.path(), words("apply study -o out --match *T1w* -f box:radius=1 --skip-existing --threads 1"));
+    let mut batch = filterscope(folder).args(&line).stderr(Stdio::null()).spawn().unwrap();
+    while !folder.join("out/sub-003/anat/sub-003_T1w.nii.gz").exists() && batch.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    batch.kill().and_then(|()| batch.wait()).unwrap();
+    write(&folder.join("out/sub-003/anat/.filterscope-left.partial"), "half");
+    succeed(folder, &line);
+    assert_eq!(files(&folder.join("out")), expected);
+    let scans = expected.iter().filter(|name| name.ends_with(".gz"));
+    let scans: Vec<_> = scans.map(|name| fs::read(folder.join("out").join(name)).unwrap()).collect();
+    assert!(scans.iter().all(|scan| *scan == scans[59]));
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+    use std::os::unix::process::CommandExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_full_disk_fails_the_large_file_and_leaves_nothing_of_it() {
+        let folder = with_pictures(&["in/small.png"]);
+        noisy_png(&folder.path().join("in/large.png"), 400);
+        let mut shell = Command::new("sh");
+        shell.args(["-c", "trap '' XFSZ; ulimit -f 32; exec \"$0\" apply in -o out"]).current_dir(&folder);
+        let output = shell.arg(filterscope(folder.path()).get_program()).output().unwrap();
+        assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("large.png"));
+        assert_eq!(files(&folder.path().join("out")), [RECIPE, "small.png"]);
+    }
+
+    #[test]
+    fn a_read_only_folder_is_refused_once() {
+        const NOBODY: u32 = 65534;
+        let folder = with_pictures(&["in/a.png", "in/b.png"]);
+        let (folder, out) = (folder.path(), folder.path().join("out"));
+        fs::create_dir(&out).unwrap();
+        let mut command = filterscope(folder);
+        // Root may write anywhere, so another user runs a copy that is within its reach.
+        if out.metadata().unwrap().uid() == 0 {
+            assert!(Command::new("cp").arg(command.get_program()).arg(folder.join("copy")).status().unwrap().success());
+            command = Command::new(folder.join("copy"));
+            command.current_dir(folder).uid(NOBODY).gid(NOBODY);
+        }
+        for (path, mode) in [(folder, 0o755), (&out, 0o555)] {
+            fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+        }
+        let output = command.args(words("apply in -o out")).output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(1) && message.lines().count() == 1 && message.contains("denied"),
+            "{message}"
+        );
+    }
+
+    #[test]
+    fn links_are_followed_and_a_broken_one_is_reported() {
+        let folder = with_pictures(&["in/.store/a.png"]);
+        for (target, link) in [(".store/a.png", "in/a.png"), ("gone", "in/b.png"), (".", "in/loop"), ("in", "same")] {
+            symlink(target, folder.path().join(link)).unwrap();
+        }
+        assert!(fail(folder.path(), &words("apply in -o out"), 1).contains("1 of 2 files failed"));
+        assert_eq!(files(&folder.path().join("out")), ["a.png", RECIPE]);
+        assert!(fail(folder.path(), &words("apply in -o same --force"), 1).contains("would replace the input"));
+    }
+}
