@@ -40,8 +40,8 @@ pub const NLM: Spec = Spec {
 /// so their distances scatter more.
 fn automatic_strength(settings: &Settings, noise: Noise) -> f64 {
     let (usual, slope) = match (settings.in_3d(), settings.components) {
-        (true, _) => (0.75, 0.35),
-        (false, 1) => (0.9, 0.15),
+        (true, _) => (0.8, 0.22),
+        (false, 1) => (0.93, 0.12),
         (false, _) => (0.85, 0.25),
     };
     let white = usual * (0.05 / noise.share.clamp(0.03, 0.15)).powf(slope);
