@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::layout::{Axis, INTERLEAVED, Layout, Order, PLANAR};
 use super::output::Output;
-use super::source::{Source, allocate, buffered, check_size, user_error};
+use super::source::{Source, buffered, check_size, user_error};
 use super::stored::{Array, Number, Stream, swap_bytes};
 use super::table::{Reader, Writer};
 use super::text::{self, Entries, is_among, join};

@@ -1,7 +1,6 @@
 //! OpenEXR: the first flat part at its full resolution.
 
 use ::exr::block::UncompressedBlock;
-use ::exr::block::reader::ChunksReader;
 use ::exr::meta::attribute::SampleType as ExrType;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;

@@ -1,6 +1,5 @@
 //! File names: extensions, the two files of a pair, and the order of a folder.
 
-use std::cmp::Ordering;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -48,10 +47,14 @@ pub(super) fn data_of(header: &Path) -> Option<PathBuf> {
     siblings(header, &DATA).next()
 }
 
+pub(super) fn is_data_extension(extension: &str) -> bool {
+    DATA.iter().any(|known| known.eq_ignore_ascii_case(extension))
+}
+
 /// The header beside a file of samples, and its format.
 pub(super) fn header_of(data: &Path) -> Option<(PathBuf, &'static Reader)> {
     let appended = ["hdr", "HDR"].map(|extension| data.with_added_extension(extension));
-    let is_data = DATA.contains(&split_name(data).1.to_lowercase().as_str());
+    let is_data = is_data_extension(&split_name(data).1);
     let mut headers =
         appended.into_iter().filter(|path| path.is_file()).chain(siblings(data, if is_data { &HEADERS } else { &[] }));
     headers.find_map(|header| reader_of(&header).ok()?.map(|reader| (header, reader)))
@@ -81,7 +84,7 @@ pub fn neighbours(path: &Path) -> Vec<PathBuf> {
 }
 
 /// Sorts runs of digits by their value, and letters without regard to case.
-pub(super) fn natural_key(name: &str) -> Vec<String> {
+fn natural_key(name: &str) -> Vec<String> {
     let characters: Vec<char> = name.to_lowercase().chars().collect();
     let runs = characters.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(String::from_iter);
     runs.map(|run| if run.starts_with(|c: char| c.is_ascii_digit()) { format!("{run:0>32}") } else { run }).collect()

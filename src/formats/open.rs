@@ -89,7 +89,7 @@ pub fn try_open(path: &Path, options: &OpenOptions) -> Result<Opened> {
         None => catch_unwind(AssertUnwindSafe(|| read(path, options)))
             .unwrap_or_else(|_| Err(anyhow!("the file is damaged: its decoder gave up")))
             .or_else(|error| error.downcast().map(|SeveralSeries(series)| Opened::NeedsSeries(series)))
-            .map_err(|error| user_error(path, error))?,
+            .map_err(|error| options.cancel.check().err().unwrap_or_else(|| user_error(path, error)))?,
     };
     if let (Opened::Raster(raster), Some(spacing)) = (&mut opened, options.spacing_mm) {
         affine::set_spacing(raster.geometry_mut(), spacing);
@@ -112,20 +112,21 @@ pub(super) fn read(path: &Path, options: &OpenOptions) -> anyhow::Result<Opened>
     if let Some(shape) = options.raw {
         return found("raw", raw::read(&source, shape)?);
     }
+    let (own, extension) = (reader_of(path)?, names::split_name(path).1.to_lowercase());
+    // Plain samples can start like anything, so a header beside a file such as `cube.img` counts for more.
+    let may_be_data = own.is_none() || names::is_data_extension(&extension) && !extension.is_empty();
+    if may_be_data && let Some((header, reader)) = names::header_of(path) {
+        return found(reader.name, (reader.read)(&Source { path: &header, data_file: Some(path), options })?);
+    }
     if let Some(reason) = refused::reason(&head(path)?) {
         bail!(reason);
     }
-    if let Some(reader) = reader_of(path)? {
+    if let Some(reader) = own {
         return found(reader.name, (reader.read)(&source)?);
     }
-    if let Some((header, reader)) = names::header_of(path) {
-        return found(reader.name, (reader.read)(&Source { path: &header, data_file: Some(path), options })?);
-    }
-    let extension = names::split_name(path).1.to_lowercase();
-    match READERS.iter().find(|reader| reader.extensions.contains(&extension.as_str())) {
-        Some(_) => bail!("the file is damaged, or is not what its extension .{extension} says"),
-        None => Ok(Opened::NeedsRawShape { file_bytes: status.len() }),
-    }
+    let is_named = READERS.iter().any(|reader| reader.extensions.contains(&extension.as_str()));
+    ensure!(!is_named, "the file is damaged, or is not what its extension .{extension} says");
+    Ok(Opened::NeedsRawShape { file_bytes: status.len() })
 }
 
 /// The format that a file's first bytes announce.

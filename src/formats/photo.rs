@@ -14,7 +14,7 @@ use super::layout::{INTERLEAVED, Layout};
 use super::output::Output;
 use super::source::{Source, TRUNCATED, allocate, check_promise, check_size};
 use super::table::{Reader, Writer};
-use crate::raster::{Header, Raster, Sample, SampleType, Samples, with_samples};
+use crate::raster::{Header, Raster, Sample, SampleType, with_samples};
 
 const DEFAULT_QUALITY: u8 = 95;
 /// A JPEG segment's length is 16 bits, and counts itself and `Exif\0\0`.
@@ -113,7 +113,7 @@ pub fn check_picture(format: &str, header: &Header) -> Result<()> {
 
 /// `max_ratio` is the most bytes of samples that one byte of such a file can stand for.
 fn read(source: &Source, format: ImageFormat, max_ratio: u64) -> Result<Raster> {
-    let mut reader = ImageReader::with_format(source.open()?, format);
+    let mut reader = ImageReader::with_format(source.watched()?, format);
     reader.no_limits();
     decode(reader.into_decoder()?, source.path.metadata()?.len().saturating_mul(max_ratio))
 }

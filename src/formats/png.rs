@@ -1,7 +1,7 @@
 //! Writes PNG, and reads the text that a screenshot carries.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 use ::png::{BitDepth, ColorType, Compression, Decoder, Encoder, Info};

@@ -1,10 +1,10 @@
 //! What every reader needs: the file, progress, the size limit, and errors in the user's words.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::OpenOptions;
 use crate::error::Error;
@@ -33,6 +33,13 @@ impl Source<'_> {
         buffered(self.path)
     }
 
+    /// The file for a decoder that reports no progress of its own.
+    pub fn watched(&self) -> Result<impl BufRead + Seek> {
+        let file = File::open(self.path)?;
+        let len = file.metadata()?.len() as usize;
+        Ok(BufReader::with_capacity(1 << 18, Watched { source: self, file, done: 0, len }))
+    }
+
     /// Reports progress, and fails if the reading is cancelled.
     pub fn progress(&self, done: usize, total: usize) -> Result<()> {
         if let Some(progress) = &self.options.progress {
@@ -57,13 +64,33 @@ impl Source<'_> {
     }
 }
 
+struct Watched<'a> {
+    source: &'a Source<'a>,
+    file: File,
+    done: usize,
+    len: usize,
+}
+
+impl Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.source.progress(self.done.min(self.len), self.len).map_err(io::Error::other)?;
+        self.file.read(buffer).inspect(|read| self.done += read)
+    }
+}
+
+impl Seek for Watched<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.file.seek(to)
+    }
+}
+
 pub fn buffered(path: &Path) -> Result<BufReader<File>> {
     Ok(BufReader::with_capacity(1 << 16, File::open(path)?))
 }
 
 /// The bytes of a file after the reader's position.
 pub fn remaining(file: &mut BufReader<File>) -> Result<u64> {
-    Ok(file.get_ref().metadata()?.len().saturating_sub(io::Seek::stream_position(file)?))
+    Ok(file.get_ref().metadata()?.len().saturating_sub(file.stream_position()?))
 }
 
 /// Enough of a file's start to tell its format.

@@ -4,7 +4,7 @@
 //! patient's group of elements is never read.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{BufRead, Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -124,7 +124,7 @@ pub fn starts_with_elements(head: &[u8]) -> bool {
 impl DicomFile {
     pub fn read(path: &Path) -> Result<Self> {
         let mut file = buffered(path)?;
-        let (len, start) = (file.get_ref().metadata()?.len(), start(std::io::BufRead::fill_buf(&mut file)?));
+        let (len, start) = (file.get_ref().metadata()?.len(), start(file.fill_buf()?));
         let (mut parser, mut set) = (Parser::new(file, len), DataSet::default());
         parser.skip(start.unwrap_or(0) as u32)?;
         while parser.peek()?.starts_with(&[2, 0]) {

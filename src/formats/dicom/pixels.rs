@@ -9,7 +9,7 @@ use super::elements::{DataSet, DicomFile, Pixels, Tag};
 use crate::formats::codecs::{decode_jpeg, rgb_from_ycbcr, unpack_bits};
 use crate::formats::source::check_promise;
 use crate::formats::stored::{Number, swap_bytes};
-use crate::raster::{SampleType, with_samples};
+use crate::raster::SampleType;
 
 const WRONG_SIZE: &str = "its compressed pixels do not have the size that its header gives";
 
@@ -153,7 +153,7 @@ impl Image {
             Codec::Rle => self.decode_rle(&stream()?)?,
             Codec::Jpeg => self.decode_jpeg(&stream()?)?,
             Codec::JpegLs => self.decode_jpeg_ls(&stream()?)?,
-            Codec::Jpeg2000 => self.decode_jpeg_2000(&stream()?)?,
+            Codec::Jpeg2000 => self.decode_jpeg_2000(&stream()?).context("its JPEG 2000 data is damaged")?,
         };
         let pixels = self.size[0] * self.size[1];
         if self.is_subsampled() {
@@ -197,7 +197,8 @@ impl Image {
             2 => self
                 .low_bits(bytes.as_chunks().0.iter().map(|&word| i32::from(u16::from_le_bytes(word)) >> shift), bits),
             _ => {
-                with_samples!(self.number.decode(bytes).0, values => values.into_iter().map(Into::<f32>::into).collect())
+                let samples = self.number.decode(bytes).0;
+                (0..samples.len()).map(|index| samples.get(index)).collect()
             }
         }
     }

@@ -96,6 +96,13 @@ fn envi_keeps_its_scale_factor_and_decodes_lines_without_a_data_file() {
 }
 
 #[test]
+fn samples_that_start_like_another_format_are_read_by_their_header() {
+    let folder = Folder::new();
+    folder.put("a.hdr", ENVI);
+    assert_eq!(values(&open(&folder.put("a.img", b"MM\0*\0\0\0\x08"))), [4947.25, 10.5, 0.0, 2.0]);
+}
+
+#[test]
 fn wide_numbers_give_a_notice_only_if_they_lose_digits() {
     let folder = Folder::new();
     for (value, notices) in [(1i32 << 24, 0), ((1 << 24) + 1, 1)] {

@@ -6,7 +6,7 @@ mod ome;
 mod page;
 mod write;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
 use self::directory::*;
@@ -16,7 +16,7 @@ use super::layout::Axis;
 use super::source::{Source, allocate, check_size};
 use super::table::Reader;
 use super::{photo, refused};
-use crate::raster::{Header, Raster, SampleType, Samples, with_samples};
+use crate::raster::{Header, Raster, SampleType, with_samples};
 
 /// Pieces are decoded side by side until they hold this much, and then put in place.
 const BATCH_BYTES: usize = 16 << 20;
