@@ -3,13 +3,13 @@
 // A run of results is a running sum: one sample enters and one leaves. It starts from the run's *head*, the sum of its
 // first 2 · radius samples. In a tile each thread adds up its own head. In rows and columns, threads with consecutive
 // runs share the first one's head, and get their own from the changes over the runs before, so that the radius hardly
-// matters. No sum runs further than 480 samples, which bounds the rounding error that a bright region leaves behind.
+// matters. No sum runs further than 544 samples, which bounds the rounding error that a bright region leaves behind.
 #include "separable.cuh"
 
+// With two such blocks on a multiprocessor, a thread has 64 registers.
+constexpr int MAX_THREADS = 512;
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = ~0u;
-
-extern __shared__ float shared_memory[];
 
 // The sum of the first `count` of RUN values. The count is even.
 __device__ inline float sum_of_first(const float* value, int count) {
@@ -72,18 +72,18 @@ struct Window {
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 2)
     box_tiles(const Job job, const Layout layout, const Window across, const Window down) {
-    sweep_tiles(job, layout, shared_memory, {across.radius, down.radius}, down, across);
+    sweep_tiles(job, layout, down, across);
 }
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 2)
     box_rows(const Job job, const Layout layout, const Window window) {
-    sweep_rows(job, layout, shared_memory, window.radius, [&](SharedLine line, float (&out)[ROW_RUN]) {
+    sweep_rows(job, layout, window.radius, [&](SharedLine<1> line, float (&out)[ROW_RUN]) {
         RunningSum<ROW_RUN> sum(line, window.radius);
-        int run = threadIdx.x % WARP;
+        // A row has half a warp or whole warps, and a block has whole warps.
+        int runs = min(blockDim.x, WARP), run = threadIdx.x % WARP;
         float head = 0.f, changes = sum.change;
-        for (int k = run; k < 2 * window.radius; k += WARP) head += line.data[k - run * ROW_RUN];
-#pragma unroll
-        for (int distance = 1; distance < WARP; distance *= 2) {
+        for (int k = run; k < 2 * window.radius; k += runs) head += line.data[k - run * ROW_RUN];
+        for (int distance = 1; distance < runs; distance *= 2) {
             head += __shfl_xor_sync(WHOLE_WARP, head, distance);
             float earlier = __shfl_up_sync(WHOLE_WARP, changes, distance);
             if (run >= distance) changes += earlier;

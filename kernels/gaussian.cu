@@ -3,6 +3,10 @@
 
 // Taps per turn of the loop. They use as many new samples, which are loaded together.
 constexpr int CHUNK = 16;
+// With two such blocks on a multiprocessor, a thread has the 72 registers that hold its window and its results.
+constexpr int MAX_THREADS = 448;
+// Room for the taps of the widest tile and of the largest σ, in fours.
+constexpr int TILE_TABLE = 16, LINE_TABLE = 257;
 
 struct Bell {
     int radius;
@@ -10,15 +14,13 @@ struct Bell {
     float peak, falloff;
 };
 
-extern __shared__ float4 shared_memory[];
-
 // A table of taps in shared memory, from k = 1 − radius to radius and then −radius, so that chunks are aligned.
 struct Taps {
     float* table;
     int radius;
 
     // The block must synchronise before it uses them.
-    __device__ Taps(float* table, Bell bell) : table(table), radius(bell.radius) {
+    __device__ Taps(float4* room, Bell bell) : table((float*)room), radius(bell.radius) {
 #pragma unroll 1
         for (int j = threadIdx.y * blockDim.x + threadIdx.x; j <= 2 * radius; j += blockDim.x * blockDim.y) {
             float k = min(j + 1 - radius, radius);
@@ -26,10 +28,9 @@ struct Taps {
         }
     }
 
-    __device__ float* end() const { return table + (2 * radius + 4) / 4 * 4; }
-
     template <class Source, int N>
     __device__ void operator()(const Source& line, float (&out)[N]) const {
+        // The samples from the one that the first result took last.
         float window[N + CHUNK];
         line.read(window, [](int k) { return k; });
 #pragma unroll
@@ -67,20 +68,23 @@ struct Taps {
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 2)
     gaussian_tiles(const Job job, const Layout layout, const Bell bell_x, const Bell bell_y) {
-    Taps across((float*)shared_memory, bell_x), down(across.end(), bell_y);
+    __shared__ float4 tables[2][TILE_TABLE];
+    Taps across(tables[0], bell_x), down(tables[1], bell_y);
     __syncthreads();
-    sweep_tiles(job, layout, down.end(), {bell_x.radius, bell_y.radius}, down, across);
+    sweep_tiles(job, layout, down, across);
 }
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 2)
     gaussian_rows(const Job job, const Layout layout, const Bell bell) {
-    Taps taps((float*)shared_memory, bell);
-    sweep_rows(job, layout, taps.end(), bell.radius, taps);
+    __shared__ float4 table[LINE_TABLE];
+    Taps taps(table, bell);
+    sweep_rows(job, layout, bell.radius, taps);
 }
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 2)
     gaussian_columns(const Job job, const int axis, const Bell bell) {
-    Taps taps((float*)shared_memory, bell);
+    __shared__ float4 table[LINE_TABLE];
+    Taps taps(table, bell);
     __syncthreads();
     sweep_columns(job, axis, bell.radius, taps);
 }

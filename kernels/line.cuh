@@ -112,6 +112,11 @@ struct Line {
     }
 };
 
+// The gain is a power of two, so this one instruction rounds as (stored − offset) · gain does.
+__device__ inline float finite_working(const Load& load, float stored) {
+    return fmaf(stored, load.gain, -load.offset * load.gain);
+}
+
 // A line of the job's source, read in working units.
 struct SourceLine {
     Line line;
@@ -127,33 +132,50 @@ struct SourceLine {
 #pragma unroll
             for (int k = 0; k < K; k++) value[k] = isfinite(value[k]) ? value[k] : load.fill;
         }
-        // The gain is a power of two, so this rounds as (value − offset) · gain does.
 #pragma unroll
-        for (int k = 0; k < K; k++) value[k] = fmaf(value[k], load.gain, -load.offset * load.gain);
+        for (int k = 0; k < K; k++) value[k] = finite_working(load, value[k]);
     }
 };
 
+template <int K>
+__device__ void to_stored_units(const Job& job, float (&value)[K]) {
+    if (job.store_gain == 1.f && job.original_load.offset == 0.f) return;
+#pragma unroll
+    for (int k = 0; k < K; k++) value[k] = value[k] * job.store_gain + job.original_load.offset;
+}
+
+// The same where the step's input has a say. It blends in working units, since sharpening magnifies the rounding.
+template <int K>
+__device__ void to_stored_units(const Job& job, float (&value)[K], const float (&original)[K], int lane) {
+    const Load& load = job.original_load;
+    if (job.mix < 1.f) {
+#pragma unroll
+        for (int k = 0; k < K; k++) {
+            float own = finite_working(load, original[k]);
+            value[k] = own + job.mix * (value[k] - own);
+        }
+    }
+    to_stored_units(job, value);
+    if (load.has_fill) {
+#pragma unroll
+        for (int k = 0; k < K; k++)
+            if (!isfinite(original[k])) value[k] = job.target.type == F32 ? original[k] : load.fill;
+    }
+#pragma unroll
+    for (int k = 0; k < K; k++) value[k] = lane == 3 ? original[k] : value[k];
+}
+
 // Finishes working values and stores them `step` apart along an axis from `at`, as far as the job's region goes. What
-// is given for an alpha lane is ignored. The blend is done in working units, since sharpening magnifies its rounding.
+// is given for an alpha lane is ignored.
 template <int K>
 __device__ void store_line(const Job& job, Sample at, int axis, int step, float (&value)[K]) {
     if (!job.covers(at.x, at.y, at.z)) return;
-    const Load& load = job.original_load;
     if (job.reads_original) {
         float original[K];
         Line(job.original, at, axis).read(original, [&](int k) { return k * step; });
-        bool keeps_non_finite = job.target.type == F32;
-#pragma unroll
-        for (int k = 0; k < K; k++) {
-            float own = (original[k] - load.offset) * load.gain;
-            float blended = job.mix < 1.f ? own + job.mix * (value[k] - own) : value[k];
-            float stored = blended * job.store_gain + load.offset;
-            if (!isfinite(original[k])) stored = keeps_non_finite ? original[k] : load.fill;
-            value[k] = at.lane == 3 ? original[k] : stored;
-        }
+        to_stored_units(job, value, original, at.lane);
     } else {
-#pragma unroll
-        for (int k = 0; k < K; k++) value[k] = value[k] * job.store_gain + load.offset;
+        to_stored_units(job, value);
     }
     int end = axis == X ? job.start.x + job.size.x : axis == Y ? job.start.y + job.size.y : job.start.z + job.size.z;
     Line(job.target, at, axis).write(value, step, (end - at.along(axis) + step - 1) / step);

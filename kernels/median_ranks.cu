@@ -23,7 +23,7 @@ extern __shared__ uint4 shared_memory[];
 // A gap after every HELD values spreads each way of reading them over the banks.
 __device__ inline int padded(int index) { return index + (index >> HELD_BITS); }
 
-// Numbers the voxels of a box, x fastest. The divisions are exact for 4096 voxels and sides below 256.
+// Numbers the voxels of a box, x fastest. The divisions are exact while the count times a side is below 2²⁰.
 struct Numbering {
     int3 size;
     unsigned per_x, per_y;
@@ -68,7 +68,8 @@ __device__ inline void sort_block(const float (&own)[HELD], float* sorted) {
     for (int k = 0; k < HELD; k++) held[k] = own[k] * sign(HELD_BITS);
     Sorted<HELD> run = sort<HELD>(held);
 #pragma unroll
-    for (int k = 0; k < HELD; k++) sorted[padded(threadIdx.x * HELD) + k] = run.at[k] * sign(HELD_BITS) * sign(HELD_BITS + 1);
+    for (int k = 0; k < HELD; k++)
+        sorted[padded(threadIdx.x * HELD) + k] = run.at[k] * sign(HELD_BITS) * sign(HELD_BITS + 1);
     __syncthreads();
     int levels = 31 - __clz(blockDim.x * HELD);
 #pragma unroll 1
@@ -81,17 +82,17 @@ __device__ inline void sort_block(const float (&own)[HELD], float* sorted) {
 
 // How many of the sorted values lie below each of a thread's own.
 __device__ inline void count_below(const float (&own)[HELD], const float* sorted, int (&below)[HELD]) {
-    const float* at[HELD];
-#pragma unroll
-    for (int k = 0; k < HELD; k++) at[k] = sorted;
+    // Places among the padded values, in bytes.
+    unsigned at[HELD] = {};
 #pragma unroll 1
     for (int step = blockDim.x * HELD / 2; step > 0; step /= 2) {
+        const char* probes = (const char*)(sorted + padded(step - 1));
 #pragma unroll
         for (int k = 0; k < HELD; k++)
-            if (at[k][padded(step - 1)] < own[k]) at[k] += padded(step);
+            if (*(const float*)(probes + at[k]) < own[k]) at[k] += padded(step) * sizeof(float);
     }
 #pragma unroll
-    for (int k = 0; k < HELD; k++) below[k] = (at[k] - sorted) - (unsigned)(at[k] - sorted) / (HELD + 1);
+    for (int k = 0; k < HELD; k++) below[k] = at[k] / 4 - at[k] / (4 * (HELD + 1));
 }
 
 // The sets of one axis, one for each coordinate at which the block has results.
@@ -112,6 +113,7 @@ struct Sets {
     // Turns the marks into members, in one word of every set.
     __device__ void accumulate(int word) const {
         unsigned members = 0;
+#pragma unroll 4
         for (int set = 0; set < count; set++) words[set * pitch + word] = members ^= words[set * pitch + word];
     }
 };
@@ -169,7 +171,8 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 4) median_ranks(const 
     Sample block = sample_in_row(0, blockIdx.y, blockIdx.z, blockIdx.x, components);
     int3 radius = shape.radius, most = shape.results, before{block.x * most.x, block.y * most.y, block.z * most.z};
     Sample first{job.start.x + before.x, job.start.y + before.y, job.start.z + before.z, block.lane};
-    int3 size{min(most.x, job.size.x - before.x), min(most.y, job.size.y - before.y), min(most.z, job.size.z - before.z)};
+    int3 size{min(most.x, job.size.x - before.x), min(most.y, job.size.y - before.y),
+              min(most.z, job.size.z - before.z)};
     Numbering results(size), tile({size.x + 2 * radius.x, size.y + 2 * radius.y, size.z + 2 * radius.z});
     bool deep = tile.size.z > 1;
 
@@ -188,7 +191,8 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 4) median_ranks(const 
 
     // Four words of padding put the same group of neighbouring sets in different banks.
     int words = capacity / 32, pitch = words + 4;
-    Sets xs{room, pitch, size.x, radius.x}, ys{xs.end(), pitch, size.y, radius.y}, zs{ys.end(), pitch, size.z, radius.z};
+    Sets xs{room, pitch, size.x, radius.x}, ys{xs.end(), pitch, size.y, radius.y};
+    Sets zs{ys.end(), pitch, size.z, radius.z};
     clear(room, zs.end() - room);
 #pragma unroll
     for (int k = 0; k < HELD; k++) {

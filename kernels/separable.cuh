@@ -2,81 +2,97 @@
 // trip through memory. src/filters/separable.rs chooses among them and shapes their launches.
 //
 // Each takes the filter as `filter(line, out)`, which computes a run of consecutive results in registers. Place 0 of
-// the line is the first sample in the first result's window. Reading past the last window is allowed, but what is read
-// there may be anything, NaN too.
+// the line is the first sample in the first result's window. A filter may read up to 16 samples past the last window,
+// and find anything there, NaN too.
 #pragma once
 #include "line.cuh"
 
 // Results per thread. A longer run shares its loads among more results, and 16 still fits 64 registers.
 constexpr int RUN = 16;
-// The same within one row. It is odd so that the threads of a warp read different banks.
-constexpr int ROW_RUN = 15;
-// With two such blocks on a multiprocessor, a thread has 64 registers.
-constexpr int MAX_THREADS = 512;
+// The same within one row. It is odd so that the threads of a warp read different banks, and over 16 so that a power of
+// two of threads covers a power of two of voxels.
+constexpr int ROW_RUN = 17;
+// What a thread loads of a row at once: its run, and its share of any box's halo.
+constexpr int ROW_LOADS = 21;
 
-// Where the samples lie in shared memory: component · plane + row · pitch + x, in floats.
+// A tile keeps each column's RUN results together, so that every step in it is a constant. The pitch is odd, to put
+// neighbouring columns in different banks.
+constexpr int COLUMN_PITCH = RUN + 1;
+
 struct Layout {
     // Results along x per block.
     int width;
-    int pitch, plane;
+    // The floats of shared memory from one component to the next.
+    int plane;
 };
 
+extern __shared__ float tile[];
+
+template <int STEP>
 struct SharedLine {
-    const float* data;
+    float* data;
 
     template <int K, class Place>
     __device__ void read(float (&value)[K], Place place) const {
 #pragma unroll
-        for (int k = 0; k < K; k++) value[k] = data[place(k)];
+        for (int k = 0; k < K; k++) value[k] = data[place(k) * STEP];
+    }
+
+    template <int K>
+    __device__ void write(const float (&value)[K]) const {
+#pragma unroll
+        for (int k = 0; k < K; k++) data[k * STEP] = value[k];
     }
 };
 
 // Threads along x take the samples of a row, and those along y consecutive runs of the same column. All of a block's
 // threads call the filter.
 template <class Filter>
-__device__ void sweep_columns(const Job& job, int axis, int radius, Filter filter) {
+__device__ void sweep_columns(const Job& job, int axis, int radius, const Filter& filter) {
     int along = (blockIdx.y * blockDim.y + threadIdx.y) * RUN, beside = blockIdx.z;
     int y = job.start.y + (axis == Y ? along : beside), z = job.start.z + (axis == Y ? beside : along);
     Sample at = sample_in_row(job.start.x, y, z, blockIdx.x * blockDim.x + threadIdx.x, job.target.lanes);
-    SourceLine line(job, at, axis);
-    line.line.origin -= radius;
+    SourceLine source(job, at, axis);
+    source.line.origin -= radius;
     float out[RUN];
-    filter(line, out);
+    filter(source, out);
     store_line(job, at, axis, 1, out);
 }
 
-// A block takes ROW_RUN results per thread from one row. All threads of a warp call the filter.
+// Threads along x take consecutive runs of a row, and those along y further rows. All threads call the filter.
 template <class Filter>
-__device__ void sweep_rows(const Job& job, Layout layout, float* tile, int radius, Filter filter) {
-    int x = job.start.x + blockIdx.x * layout.width, y = job.start.y + blockIdx.y, z = job.start.z + blockIdx.z;
-    int components = min(job.source.lanes, 3), threads = blockDim.x, span = layout.width + 2 * radius;
+__device__ void sweep_rows(const Job& job, Layout layout, int radius, const Filter& filter) {
+    int x = job.start.x + blockIdx.x * layout.width, y = job.start.y + blockIdx.y * blockDim.y + threadIdx.y;
+    int z = job.start.z + blockIdx.z, components = min(job.source.lanes, 3), threads = blockDim.x;
+    int span = min(layout.width, job.start.x + job.size.x - x) + 2 * radius;
+    float* row = tile + threadIdx.y * components * layout.plane;
     for (int round = 0; round < components; round++) {
         Sample at = sample_in_row(0, y, z, round * threads + threadIdx.x, components);
-        SourceLine line(job, {x - radius, y, z, at.lane}, X);
-        for (int first = at.x; first < span; first += RUN * threads) {
-            float value[RUN];
-            line.read(value, [&](int k) { return first + k * threads; });
+        SourceLine source(job, {x - radius, y, z, at.lane}, X);
+        // Loads past the span then repeat its last sample, which is in the cache.
+        source.line.last = min(source.line.last, source.line.origin + span - 1);
+        for (int first = at.x; first < span; first += ROW_LOADS * threads) {
+            float value[ROW_LOADS], *to = row + at.lane * layout.plane + first;
+            source.read(value, [&](int k) { return first + k * threads; });
 #pragma unroll
-            for (int k = 0; k < RUN; k++)
-                if (first + k * threads < span) tile[at.lane * layout.plane + first + k * threads] = value[k];
+            for (int k = 0; k < ROW_LOADS; k++)
+                if (k * threads < span - first) to[k * threads] = value[k];
         }
     }
     __syncthreads();
 
+    float out[ROW_RUN];
     for (int c = 0; c < components; c++) {
-        float out[ROW_RUN], *run = tile + c * layout.plane + threadIdx.x * ROW_RUN;
-        filter(SharedLine{run}, out);
+        SharedLine<1> run{row + c * layout.plane + threadIdx.x * ROW_RUN};
+        filter(run, out);
         __syncthreads();
-#pragma unroll
-        for (int k = 0; k < ROW_RUN; k++) run[k] = out[k];
+        run.write(out);
     }
     __syncthreads();
 
     for (int round = 0; round < job.target.lanes; round++) {
         Sample at = sample_in_row(x, y, z, round * threads + threadIdx.x, job.target.lanes);
-        const float* results = tile + min(at.lane, 2) * layout.plane + at.x - x;
-        float out[ROW_RUN];
-        SharedLine{results}.read(out, [&](int k) { return k * threads; });
+        SharedLine<1>{row + min(at.lane, 2) * layout.plane + at.x - x}.read(out, [&](int k) { return k * threads; });
         store_line(job, at, X, threads, out);
     }
 }
@@ -84,35 +100,33 @@ __device__ void sweep_rows(const Job& job, Layout layout, float* tile, int radiu
 // A block takes RUN rows, and has a thread for each of their voxels' columns. Going down first, straight from global
 // memory, leaves only the halo along x to be computed twice.
 template <class Down, class Across>
-__device__ void sweep_tiles(const Job& job, Layout layout, float* tile, int2 radius, Down down, Across across) {
+__device__ void sweep_tiles(const Job& job, Layout layout, const Down& down, const Across& across) {
     int x = job.start.x + blockIdx.x * layout.width, y = job.start.y + blockIdx.y * RUN, z = job.start.z + blockIdx.z;
     int components = min(job.source.lanes, 3), width = min(layout.width, job.start.x + job.size.x - x);
-    float out[RUN];
-    for (int column = threadIdx.x; column < (width + 2 * radius.x) * components; column += blockDim.x) {
+    auto column_at = [&](int x, int c) { return SharedLine<1>{tile + c * layout.plane + x * COLUMN_PITCH}; };
+    for (int column = threadIdx.x; column < (width + 2 * across.radius) * components; column += blockDim.x) {
         Sample at = sample_in_row(0, y, z, column, components);
-        down(SourceLine(job, {x - radius.x + at.x, y - radius.y, z, at.lane}, Y), out);
-#pragma unroll
-        for (int k = 0; k < RUN; k++) tile[at.lane * layout.plane + k * layout.pitch + at.x] = out[k];
+        float out[RUN];
+        down(SourceLine(job, {x - across.radius + at.x, y - down.radius, z, at.lane}, Y), out);
+        column_at(at.x, at.lane).write(out);
     }
     __syncthreads();
 
-    // A warp takes two runs of each row. With an odd pitch they all start in different banks.
+    // A result replaces the first sample of its window.
     int row = threadIdx.x % RUN, first = threadIdx.x - row;
     for (int c = 0; c < components; c++) {
-        float* run = tile + c * layout.plane + row * layout.pitch + first;
-        if (first < width) across(SharedLine{run}, out);
+        float out[RUN] = {};
+        SharedLine<COLUMN_PITCH> run{column_at(first, c).data + row};
+        if (first < width) across(run, out);
         __syncthreads();
-        if (first < width) {
-#pragma unroll
-            for (int k = 0; k < RUN; k++) run[k] = out[k];
-        }
+        if (first < width) run.write(out);
     }
     __syncthreads();
 
     for (int column = threadIdx.x; column < width * job.target.lanes; column += blockDim.x) {
         Sample at = sample_in_row(x, y, z, column, job.target.lanes);
-        const float* results = tile + min(at.lane, 2) * layout.plane + at.x - x;
-        SharedLine{results}.read(out, [&](int k) { return k * layout.pitch; });
+        float out[RUN];
+        column_at(at.x - x, min(at.lane, 2)).read(out, [](int k) { return k; });
         store_line(job, at, Y, 1, out);
     }
 }

@@ -1,4 +1,4 @@
-//! Splits a separable filter into sweeps on the GPU, and shapes their launches. `kernels/separable.cuh` is the other half.
+//! Splits a separable filter into the sweeps of `kernels/separable.cuh`, and shapes their launches.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -10,12 +10,15 @@ use crate::error::{Error, Result};
 const WARP: usize = 32;
 /// Results per thread, as the kernels have them.
 const RUN: usize = 16;
-const ROW_RUN: usize = 15;
-/// Floats after a tile, which the last run may read and not use.
-const SLACK: usize = 2 * RUN;
+const ROW_RUN: usize = 17;
+/// The floats that a column of a tile takes.
+const COLUMN_PITCH: usize = RUN + 1;
+/// The samples past the last window that a filter may read and not use.
+const OVERRUN: usize = 16;
+/// The floats of shared memory that are left to a filter beside a tile.
+const TILE_TABLES: usize = 128;
 
 /// Blocks of about these sizes keep a multiprocessor busy while some of them wait at a barrier.
-const TILE_COLUMNS: usize = 320;
 const ROW_THREADS: usize = 128;
 const COLUMN_THREADS: usize = 128;
 
@@ -29,50 +32,49 @@ pub trait Taps: Pod + Send + Sync {
     const COLUMNS: Kernel;
     /// Up to this radius, the halo that tiles compute twice costs less than a second trip through memory.
     const MAX_TILED_RADIUS: usize;
+    /// The most columns of a tile, halo included: a number of threads whose registers fill a multiprocessor well.
+    const TILE_COLUMNS: usize;
 
-    fn radius(self) -> usize;
-    /// The floats of shared memory that a block needs for it.
-    fn table_len(self) -> usize;
-    /// How many consecutive runs of a column one block takes, up to 16.
-    fn runs_per_column(self) -> usize;
+    fn radius(&self) -> usize;
+    /// How many consecutive runs of a column one block takes. Each takes a warp or more.
+    fn runs_per_column(&self) -> usize;
 }
 
-/// Where the samples lie in shared memory: component · plane + row · pitch + x.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Layout {
+    /// Results along x per block.
     width: u32,
-    pitch: u32,
+    /// The floats of shared memory from one component to the next.
     plane: u32,
 }
 
 impl Layout {
-    /// For `width` results in each of `rows` rows. An odd pitch puts the rows in different banks. Planes that lie a
-    /// third of the banks apart do the same for the interleaved components that a warp loads and stores.
-    fn new(width: usize, radius: usize, rows: usize) -> Self {
-        let pitch = (width + 2 * radius) | 1;
-        let plane = (rows * pitch - 11).next_multiple_of(WARP) + 11;
-        Self { width: width as u32, pitch: pitch as u32, plane: plane as u32 }
+    /// For planes of `length` voxels that lie `pitch` floats apart. A warp that loads or stores interleaved components
+    /// takes up to 11 voxels of each, so planes that are 11 voxels apart in the banks do not conflict.
+    fn new(width: usize, length: usize, pitch: usize) -> Self {
+        let shift = 11 * pitch % WARP;
+        Self { width: width as u32, plane: ((length * pitch - shift).next_multiple_of(WARP) + shift) as u32 }
     }
 
-    fn shared_bytes(self, job: &CudaJob, table_len: usize) -> usize {
-        (table_len + job.components() * self.plane as usize + SLACK) * size_of::<f32>()
+    fn shared_bytes(self, planes: usize, pitch: usize) -> usize {
+        (planes * self.plane as usize + OVERRUN * pitch) * size_of::<f32>()
     }
 }
 
 /// The passes that apply `taps` along x, y and z.
 pub fn passes<T: Taps>(taps: [T; 3]) -> Vec<CudaPass> {
     let [x, y, z] = taps;
-    let [rx, ry, rz] = taps.map(T::radius);
+    let [rx, ry, rz] = taps.each_ref().map(T::radius);
     let mut passes = Vec::new();
     if rx.min(ry) > 0 && rx.max(ry) <= T::MAX_TILED_RADIUS {
-        passes.push(CudaPass::cuda([rx, ry, 0], move |job, gpu| tiles(job, gpu, x, y)));
+        passes.push(CudaPass::cuda([rx, ry, 0], move |job, gpu| tiles(job, gpu, &x, &y)));
     } else {
         // Columns read each sample more often than rows do, so they get the source, which may be narrower than f32.
-        passes.extend((ry > 0).then(|| CudaPass::cuda([0, ry, 0], move |job, gpu| columns(job, gpu, 1, y))));
-        passes.extend((rx > 0).then(|| CudaPass::cuda([rx, 0, 0], move |job, gpu| rows(job, gpu, x))));
+        passes.extend((ry > 0).then(|| CudaPass::cuda([0, ry, 0], move |job, gpu| columns(job, gpu, 1, &y))));
+        passes.extend((rx > 0).then(|| CudaPass::cuda([rx, 0, 0], move |job, gpu| rows(job, gpu, &x))));
     }
-    passes.extend((rz > 0).then(|| CudaPass::cuda([0, 0, rz], move |job, gpu| columns(job, gpu, 2, z))));
+    passes.extend((rz > 0).then(|| CudaPass::cuda([0, 0, rz], move |job, gpu| columns(job, gpu, 2, &z))));
     passes
 }
 
@@ -95,31 +97,33 @@ pub fn in_lines(job: CudaJob, axis: usize) -> Result<KernelJob> {
     Ok(job.into())
 }
 
-fn tiles<T: Taps>(job: CudaJob, gpu: &Gpu, x: T, y: T) -> Result<()> {
-    let (size, halo, tables) = (job.region.size(), 2 * x.radius(), x.table_len() + y.table_len());
-    let fitting = (MAX_SHARED_BYTES / size_of::<f32>() - tables - SLACK) / job.components();
-    let columns = ((fitting - WARP) / RUN - 1).min(TILE_COLUMNS);
-    let width = even_piece(size[0], columns - halo, RUN);
-    let layout = Layout::new(width, x.radius(), RUN);
+fn tiles<T: Taps>(job: CudaJob, gpu: &Gpu, x: &T, y: &T) -> Result<()> {
+    let (size, halo) = (job.region.size(), 2 * x.radius());
+    let room = (MAX_SHARED_BYTES / size_of::<f32>() - OVERRUN * COLUMN_PITCH - TILE_TABLES) / job.components() - WARP;
+    let width = even_piece(size[0], T::TILE_COLUMNS.min(room / COLUMN_PITCH) - halo, WARP);
+    let layout = Layout::new(width, width + halo, COLUMN_PITCH);
     let grid = Grid::covering(size, [width, RUN, 1], [(width + halo).next_multiple_of(WARP), 1, 1]);
-    gpu.launch(T::TILES, grid.shared(layout.shared_bytes(&job, tables)), &[&in_lines(job, 1)?, &layout, &x, &y])
+    let grid = grid.shared(layout.shared_bytes(job.components(), COLUMN_PITCH));
+    gpu.launch(T::TILES, grid, &[&in_lines(job, 1)?, &layout, x, y])
 }
 
-fn rows<T: Taps>(job: CudaJob, gpu: &Gpu, taps: T) -> Result<()> {
+fn rows<T: Taps>(job: CudaJob, gpu: &Gpu, taps: &T) -> Result<()> {
     let size = job.region.size();
-    let width = even_piece(size[0], ROW_THREADS * ROW_RUN, WARP * ROW_RUN);
-    let layout = Layout::new(width, taps.radius(), 1);
-    let grid = Grid::covering(size, [width, 1, 1], [width / ROW_RUN, 1, 1]);
-    let shared_bytes = layout.shared_bytes(&job, taps.table_len());
-    gpu.launch(T::ROWS, grid.shared(shared_bytes), &[&in_lines(job, 0)?, &layout, &taps])
+    let runs = size[0].div_ceil(ROW_RUN);
+    // Short rows get half a warp each.
+    let (across, rows) = if runs <= WARP / 2 { (WARP / 2, 2) } else { (even_piece(runs, ROW_THREADS, WARP), 1) };
+    let width = across * ROW_RUN;
+    let layout = Layout::new(width, width + 2 * taps.radius(), 1);
+    let grid = Grid::covering(size, [width, rows, 1], [across, rows, 1]);
+    let grid = grid.shared(layout.shared_bytes(rows * job.components(), 1));
+    gpu.launch(T::ROWS, grid, &[&in_lines(job, 0)?, &layout, taps])
 }
 
-fn columns<T: Taps>(job: CudaJob, gpu: &Gpu, axis: usize, taps: T) -> Result<()> {
+fn columns<T: Taps>(job: CudaJob, gpu: &Gpu, axis: usize, taps: &T) -> Result<()> {
     let size = job.region.size();
     let runs = even_piece(size[axis].div_ceil(RUN), taps.runs_per_column(), 1);
     let across = (COLUMN_THREADS / runs / WARP).max(1) * WARP;
     let samples = [size[0] * job.target.lanes, size[axis], size[3 - axis]];
     let grid = Grid::covering(samples, [across, runs * RUN, 1], [across, runs, 1]);
-    let shared_bytes = taps.table_len() * size_of::<f32>();
-    gpu.launch(T::COLUMNS, grid.shared(shared_bytes), &[&in_lines(job, axis)?, &(axis as i32), &taps])
+    gpu.launch(T::COLUMNS, grid, &[&in_lines(job, axis)?, &(axis as i32), taps])
 }

@@ -20,17 +20,14 @@ impl Taps for Window {
     const ROWS: Kernel = MODULE.kernel("box_rows");
     const COLUMNS: Kernel = MODULE.kernel("box_columns");
     const MAX_TILED_RADIUS: usize = 32;
+    const TILE_COLUMNS: usize = 256;
 
-    fn radius(self) -> usize {
+    fn radius(&self) -> usize {
         self.radius as usize
     }
 
-    fn table_len(self) -> usize {
-        0
-    }
-
     /// The runs share the first window, so there are enough of them for each to read little of it.
-    fn runs_per_column(self) -> usize {
+    fn runs_per_column(&self) -> usize {
         (self.radius() / 8).next_power_of_two().clamp(4, 16)
     }
 }

@@ -25,17 +25,14 @@ impl Taps for Bell {
     const ROWS: Kernel = MODULE.kernel("gaussian_rows");
     const COLUMNS: Kernel = MODULE.kernel("gaussian_columns");
     const MAX_TILED_RADIUS: usize = 28;
+    const TILE_COLUMNS: usize = 288;
 
-    fn radius(self) -> usize {
+    fn radius(&self) -> usize {
         self.radius as usize
     }
 
-    fn table_len(self) -> usize {
-        (2 * self.radius() + 1).next_multiple_of(4)
-    }
-
     /// They find most of their samples in the cache.
-    fn runs_per_column(self) -> usize {
+    fn runs_per_column(&self) -> usize {
         4
     }
 }

@@ -29,7 +29,7 @@ fn gpu_blurs_are_accurate_at_every_size_of_window() {
     let radii = (1..=18).chain([24, 31, 32, 33, 47, 48, 49, 64, 65, 100, 129, 256]);
     let steps = radii.flat_map(|r| [format!("box:radius={r}"), format!("gaussian:sigma={}", f64::from(r) / 4.0)]);
     let others = ["gaussian:sigma=128", "sharpen:sigma=20,amount=3", "box:radius=40x0x1", "box:radius=0x3x70"];
-    check_all(steps.chain(others.map(String::from)), &[[2100, 19, 1], [37, 600, 1], [9, 5, 300]]);
+    check_all(steps.chain(others.map(String::from)), &[[2300, 19, 1], [37, 600, 1], [9, 5, 300]]);
 }
 
 #[test]
