@@ -33,12 +33,19 @@ __device__ inline size_t address_of(size_t base, unsigned count, unsigned stride
 // Integers are widened by the load, since converting 32 bits to float is four times as fast as converting 8 or 16.
 template <int BYTES>
 __device__ float load_sample(size_t address, int type) {
-    int bits;
-    if constexpr (BYTES == 1) asm("ld.global.nc.u8 %0,[%1];" : "=r"(bits) : "l"(address));
-    if constexpr (BYTES == 2) asm("ld.global.nc.s16 %0,[%1];" : "=r"(bits) : "l"(address));
-    if constexpr (BYTES == 4) asm("ld.global.nc.b32 %0,[%1];" : "=r"(bits) : "l"(address));
-    if constexpr (BYTES == 2) bits &= type == U16 ? 0xffff : ~0;
-    return BYTES == 4 ? __int_as_float(bits) : bits;
+    if constexpr (BYTES == 1) {
+        int bits;
+        asm("ld.global.nc.u8 %0,[%1];" : "=r"(bits) : "l"(address));
+        return bits;
+    } else if constexpr (BYTES == 2) {
+        int bits;
+        asm("ld.global.nc.s16 %0,[%1];" : "=r"(bits) : "l"(address));
+        return bits & (type == U16 ? 0xffff : ~0);
+    } else {
+        float value;
+        asm("ld.global.nc.f32 %0,[%1];" : "=f"(value) : "l"(address));
+        return value;
+    }
 }
 
 // Integers are clamped and rounded to nearest.
