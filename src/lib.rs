@@ -1,4 +1,14 @@
-//! Filterscope: live image and volume filtering on CUDA or the CPU.
+//! Filterscope's filters as a library: open an [`Image`], run a [`Recipe`] on it, and save the result.
+//!
+//! ```
+//! use filterscope::{Device, Image, Recipe};
+//!
+//! let photo = Image::open("sample:photo")?;
+//! let smooth = Recipe::new(&["median", "bilateral:sigma-range=12%"])?.run(&photo, Device::Auto)?;
+//! assert_eq!(smooth.size(), photo.size());
+//! # Ok::<(), filterscope::Error>(())
+//! ```
+#![deny(missing_docs)]
 #![allow(dead_code, unused_imports)]
 
 mod error;
@@ -27,5 +37,9 @@ mod app;
 
 mod cli;
 
+mod library;
+
 #[doc(hidden)]
 pub use cli::main;
+pub use error::{Error, Result};
+pub use library::{Device, Image, Recipe};

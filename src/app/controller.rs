@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Options;
-use super::action::{Action, Notice};
+use super::action::{Action, FileAction, Notice};
 use super::animation::Animation;
 use super::chain::Chain;
 use super::document::{Document, SCENE};
@@ -44,6 +44,8 @@ pub struct App {
     pub ending: Option<Result<()>>,
     pub(super) waterfall: Waterfall,
     engine: Engine,
+    /// Keys that were pressed while the first file was being read.
+    early: Vec<Action>,
     animation: Animation,
     /// The size of the canvas on loan, and whether a GPU was offered for it.
     lent: Option<([usize; 2], bool)>,
@@ -78,6 +80,7 @@ impl App {
             copied: None,
             ending: None,
             waterfall: Waterfall::default(),
+            early: Vec::new(),
             animation: Animation::default(),
             lent: None,
             sent: None,
@@ -100,6 +103,10 @@ impl App {
     }
 
     pub fn act(&mut self, action: Action) {
+        let needs_file = matches!(action, Action::Edit(_) | Action::Look(_) | Action::File(FileAction::Screenshot));
+        if needs_file && self.document.is_none() && self.files.reading().is_some() {
+            return self.early.push(action);
+        }
         match self.state.apply(action, facts(self.document.as_ref(), &self.shown, self.size)) {
             Some(Action::File(action)) => self.act_on_files(action),
             Some(Action::Notify(notice)) => self.notices.add(notice),
@@ -119,6 +126,7 @@ impl App {
         self.document = Some(document);
         (self.shown.result, self.shown.probe, self.probed) = (None, None, None);
         self.provisional_windows = false;
+        std::mem::take(&mut self.early).into_iter().for_each(|action| self.act(action));
     }
 
     /// Takes what the engine and the tasks have finished.

@@ -9,6 +9,7 @@ mod controller;
 mod document;
 mod engine;
 mod files;
+mod fonts;
 mod keys;
 mod meter;
 mod notices;
@@ -30,6 +31,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use meter::Summary;
+pub use window::connect;
 
 use crate::formats::OpenOptions;
 use crate::pipeline::{DeviceChoice, Recipe};
@@ -60,6 +62,26 @@ pub struct Options {
     pub changing: Option<waterfall::Changing>,
 }
 
+impl Options {
+    /// One input as it is, on the CPU.
+    pub fn new(input: PathBuf) -> Self {
+        Self {
+            inputs: vec![input],
+            open: OpenOptions::default(),
+            recipe: Recipe::default(),
+            view: Arc::new(|raster| Ok(View::for_raster(raster))),
+            size: None,
+            device: DeviceChoice::Cpu,
+            device_memory: None,
+            interop: true,
+            screenshot_folder: ".".into(),
+            frames: None,
+            animate: false,
+            changing: None,
+        }
+    }
+}
+
 /// What a run that ended by itself has to report.
 pub struct Outcome {
     pub summary: Summary,
@@ -68,8 +90,8 @@ pub struct Outcome {
 }
 
 /// Opens the window, or with no display runs the same view without one.
-pub fn run(options: Options) -> anyhow::Result<Option<Outcome>> {
-    match window::connect() {
+pub fn run(display: Option<window::Connection>, options: Options) -> anyhow::Result<Option<Outcome>> {
+    match display {
         Some(event_loop) => window::run(event_loop, options),
         None => offscreen::run(options).map(Some),
     }

@@ -15,9 +15,9 @@ use super::{Options, keys, theme};
 use crate::formats::{self, OpenOptions, SaveOptions};
 use crate::pipeline::tests::inputs::{header, scene};
 use crate::pipeline::tests::run;
-use crate::pipeline::{Device, DeviceChoice, Recipe};
+use crate::pipeline::{Device, DeviceChoice};
 use crate::raster::{Header, Raster, SampleType};
-use crate::view::{self, Compare, Mode, Plane, Settings, View};
+use crate::view::{self, Compare, Mode, Plane, Settings};
 
 /// A folder of small files of every kind, good and bad.
 pub fn folder() -> tempfile::TempDir {
@@ -43,20 +43,8 @@ pub fn folder() -> tempfile::TempDir {
 }
 
 pub fn open(path: &Path, device: DeviceChoice) -> Offscreen {
-    let mut window = Offscreen::new(Options {
-        inputs: vec![path.to_owned()],
-        open: OpenOptions::default(),
-        recipe: Recipe::default(),
-        view: Arc::new(|raster| Ok(View::for_raster(raster))),
-        size: Some([64, 48]),
-        device,
-        device_memory: None,
-        interop: true,
-        screenshot_folder: path.with_file_name("shots"),
-        frames: None,
-        animate: false,
-        changing: None,
-    });
+    let (size, screenshot_folder) = (Some([64, 48]), path.with_file_name("shots"));
+    let mut window = Offscreen::new(Options { size, device, screenshot_folder, ..Options::new(path.to_owned()) });
     window.run_until(|app| !app.shown.hardware.starting);
     settle(&mut window);
     window

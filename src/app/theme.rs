@@ -17,6 +17,7 @@ pub const ERROR: Color32 = Color32::from_rgb(248, 125, 120);
 
 pub fn apply(context: &egui::Context) {
     context.options_mut(|options| options.zoom_with_keyboard = false);
+    context.add_font_provider(std::sync::Arc::new(super::fonts::find));
     context.set_theme(egui::Theme::Dark);
     context.all_styles_mut(|style| {
         style.text_styles = [

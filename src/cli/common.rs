@@ -47,6 +47,7 @@ impl Common {
         }
         ctrlc::set_handler(|| {
             formats::remove_partial_files();
+            super::stream::report();
             std::process::exit(INTERRUPTED);
         })?;
         Ok(())

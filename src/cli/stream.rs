@@ -2,12 +2,18 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+
+use anyhow::Context;
 
 use super::{Common, RecipeArguments};
+use crate::app;
 use crate::error::Error;
-use crate::pipeline::{Event, Latencies, Stream};
+use crate::pipeline::{Event, Latencies, Stream, Waterfall};
+use crate::raster::Raster;
+
+const WATERFALL_ROWS: usize = 512;
 
 #[derive(clap::Args)]
 #[command(after_help = "Each line's result goes to standard output as little-endian f32 in BIL order:
@@ -16,6 +22,9 @@ pub struct Arguments {
     /// An ENVI header that describes the lines on standard input
     #[arg(value_name = "HEADER.hdr")]
     header: PathBuf,
+    /// Draw the results as a waterfall in a window; closing it leaves the stream running
+    #[arg(long)]
+    show: bool,
     #[command(flatten)]
     recipe: RecipeArguments,
 }
@@ -29,12 +38,38 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
     announce(&stream);
 
     *latencies() = Some(Latencies::default());
-    let outcome = stream.run(io::stdin().lock(), binary_stdout()?, |event| match event {
-        Event::Line(_, latency) => latencies().get_or_insert_default().record(latency),
-        Event::Notice(notice) => eprintln!("warning: {notice}"),
-    });
+    let outcome = if arguments.show { show(stream, &arguments.header) } else { pump(&mut stream, |_| {}) };
     report();
-    Ok(outcome?)
+    outcome
+}
+
+fn pump(stream: &mut Stream, mut written: impl FnMut(&Raster)) -> anyhow::Result<()> {
+    Ok(stream.run(io::stdin().lock(), binary_stdout()?, |event| match event {
+        Event::Line(line, latency) => {
+            latencies().get_or_insert_default().record(latency);
+            written(line);
+        }
+        Event::Notice(notice) => eprintln!("warning: {notice}"),
+    })?)
+}
+
+/// The window has the main thread, and stays open after the last line.
+fn show(mut stream: Stream, name: &Path) -> anyhow::Result<()> {
+    let display = app::connect().context("--show needs a display; leave it out to stream without a picture")?;
+    // Lines wait in the channel while the window copies its picture, so that the stream never waits for it.
+    let (sender, receiver) = mpsc::sync_channel::<Raster>(WATERFALL_ROWS);
+    let shared = Mutex::new((Waterfall::new(stream.header(), WATERFALL_ROWS)?, receiver));
+    let changing = Arc::new(move || {
+        let (waterfall, receiver) = &mut *shared.lock().ok()?;
+        let arrived = receiver.try_iter().take(WATERFALL_ROWS).map(|line| waterfall.push(&line)).count();
+        (arrived > 0).then(|| waterfall.picture())
+    });
+    std::thread::scope(|scope| {
+        let pumping = scope.spawn(move || pump(&mut stream, |line| _ = sender.try_send(line.clone())));
+        let shown =
+            app::run(Some(display), app::Options { changing: Some(changing), ..app::Options::new(name.into()) });
+        pumping.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(shown.map(drop))
+    })
 }
 
 /// `Stdout` would search each result for line ends, and write it in two parts.

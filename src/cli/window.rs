@@ -63,7 +63,7 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
         animate: arguments.animate,
         changing: None,
     };
-    match app::run(options)? {
+    match app::run(app::connect(), options)? {
         Some(Outcome { summary, screenshot: None }) => print_json(&summary),
         Some(Outcome { summary, screenshot: Some(path) }) => {
             eprintln!("There is no display, so the view ran without a window.");

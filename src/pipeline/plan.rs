@@ -88,6 +88,11 @@ impl Plan {
         &self.output
     }
 
+    /// What the steps have to tell the user, such as bands that an unmixing leaves out.
+    pub fn notices(&self) -> impl Iterator<Item = &String> {
+        self.output.metadata.notices.iter().filter(|notice| !self.input.metadata.notices.contains(notice))
+    }
+
     pub fn input(&self) -> &Header {
         &self.input
     }

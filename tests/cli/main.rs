@@ -4,10 +4,12 @@ mod apply;
 mod batch;
 mod calls;
 mod corpus;
+mod library;
 mod measure;
 mod peers;
 mod render;
 mod spectra;
+mod window;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -70,6 +70,7 @@ pub struct Progress {
     pub times: Vec<Option<StepTime>>,
     /// Why the recipe cannot run on this file, whose original is then shown.
     pub refusal: Option<String>,
+    pub notices: Vec<String>,
 }
 
 /// What computes.

@@ -212,7 +212,12 @@ impl Work {
         for (step, &time) in self.plan.steps().iter().zip(self.session.times()) {
             times[step.index] = Some(time);
         }
-        Progress { share: self.session.progress(), times, refusal: self.refusal.clone() }
+        Progress {
+            share: self.session.progress(),
+            times,
+            refusal: self.refusal.clone(),
+            notices: self.plan.notices().cloned().collect(),
+        }
     }
 
     pub fn read(&self, at: [usize; 3]) -> Result<Option<Probe>> {

@@ -51,6 +51,9 @@ pub fn show(ui: &mut Ui, context: &mut Context<'_>) {
     if let Some(refusal) = &context.app.shown.progress.refusal {
         ui.colored_label(theme::ERROR, refusal);
     }
+    for notice in &context.app.shown.progress.notices {
+        ui.label(RichText::new(notice).small().color(theme::WARNING));
+    }
 }
 
 /// A step that maps channels is offered only where there are channels to map.

@@ -28,6 +28,7 @@ pub fn show(ui: &Ui, app: &App, actions: &mut Vec<Action>) {
     let pointer = ("Pointer", POINTER.map(|(gesture, label)| (gesture.to_owned(), label)).into());
     let columns = [vec![filter], vec![look, volumes], vec![files, pointer]];
     let modal = Modal::new(Id::unique("help")).frame(egui::Frame::window(ui.style())).show(ui.ctx(), |ui| {
+        ui.set_width((ui.ctx().content_rect().width() - 60.0).clamp(100.0, 840.0));
         ui.heading("Keys");
         ui.spacing_mut().interact_size.y = 16.0;
         let room = ui.ctx().content_rect().size() - egui::vec2(60.0, 90.0);

@@ -13,7 +13,7 @@ use glutin::surface::{GlSurface, Surface, SwapInterval, WindowSurface};
 use glutin_winit::{DisplayBuilder, GlWindow};
 use winit::event_loop::ActiveEventLoop;
 use winit::raw_window_handle::HasWindowHandle;
-use winit::window::{Window, WindowAttributes};
+use winit::window::{Icon, Window, WindowAttributes};
 
 const NO_OPENGL: &str = "the window needs OpenGL 3.3, which this display does not offer; update the graphics driver, \
                          or use `filterscope render` and `filterscope apply`, which need no window";
@@ -25,6 +25,15 @@ pub struct Display {
     surface: Surface<WindowSurface>,
     pub window: Window,
     vsync: Option<bool>,
+}
+
+/// With the icon, and the name by which a desktop finds its entry.
+pub fn identified(attributes: WindowAttributes) -> WindowAttributes {
+    #[cfg(target_os = "linux")]
+    let attributes = winit::platform::x11::WindowAttributesExtX11::with_name(attributes, "filterscope", "filterscope");
+    let pixels = image::load_from_memory(include_bytes!("../../../assets/icon.png")).ok().map(|icon| icon.into_rgba8());
+    attributes
+        .with_window_icon(pixels.and_then(|icon| Icon::from_rgba(icon.to_vec(), icon.width(), icon.height()).ok()))
 }
 
 impl Display {

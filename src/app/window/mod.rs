@@ -35,12 +35,14 @@ const ROOM_FOR_PANELS: [u32; 2] = [304, 58];
 /// Asks for a redraw after so long.
 pub struct Redraw(Duration);
 
+pub type Connection = EventLoop<Redraw>;
+
 /// `None` where there is no display.
-pub fn connect() -> Option<EventLoop<Redraw>> {
+pub fn connect() -> Option<Connection> {
     EventLoop::with_user_event().build().ok()
 }
 
-pub fn run(event_loop: EventLoop<Redraw>, options: Options) -> anyhow::Result<Option<Outcome>> {
+pub fn run(event_loop: Connection, options: Options) -> anyhow::Result<Option<Outcome>> {
     // A measurement neither depends on the settings nor changes them.
     let folder = preferences::folder().filter(|_| options.frames.is_none());
     let (proxy, woken) = (event_loop.create_proxy(), Arc::new(AtomicBool::new(false)));
@@ -90,7 +92,7 @@ struct Open {
 impl Open {
     fn new(event_loop: &ActiveEventLoop, app: &App, proxy: EventLoopProxy<Redraw>) -> anyhow::Result<Self> {
         let [width, height] = app.preferences.window_size;
-        let attributes = Window::default_attributes().with_title(app.title());
+        let attributes = display::identified(Window::default_attributes().with_title(app.title()));
         let attributes = match app.options.size {
             Some([width, height]) => attributes.with_inner_size(PhysicalSize::new(
                 width as u32 + ROOM_FOR_PANELS[0],
