@@ -2,7 +2,7 @@
 
 use egui::{Color32, CornerRadius, FontId, Stroke, TextStyle, vec2};
 
-/// Around the picture.
+/// Behind plots and fields. Around the picture it is black, as in `render`.
 pub const CANVAS: Color32 = Color32::from_rgb(15, 16, 19);
 pub const PANEL: Color32 = Color32::from_rgb(26, 28, 33);
 pub const CARD: Color32 = Color32::from_rgb(34, 37, 44);

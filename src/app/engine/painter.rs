@@ -4,7 +4,6 @@ use std::ops::Deref;
 use std::time::Instant;
 
 use crate::app::screen::{Canvas, Pixels};
-use crate::app::theme;
 use crate::cpu::Cancel;
 use crate::cuda::{Buffer, Gpu, Timer};
 use crate::error::Result;
@@ -21,14 +20,7 @@ pub struct Painter {
 
 impl Painter {
     pub fn new() -> Self {
-        Self {
-            viewer: Viewer::new(Backdrop {
-                color: [theme::CANVAS.r(), theme::CANVAS.g(), theme::CANVAS.b()],
-                checkerboard: true,
-            }),
-            timer: None,
-            staging: None,
-        }
+        Self { viewer: Viewer::new(Backdrop { color: [0; 3], checkerboard: true }), timer: None, staging: None }
     }
 
     /// Gives the milliseconds that the view's own work took. A canvas on the device needs a session that is held there.

@@ -141,7 +141,7 @@ impl Open {
         actions.into_iter().for_each(|action| app.act(action));
         app.send(&mut self.presenter);
 
-        self.egui.painter.clear(size, theme::CANVAS.to_normalized_gamma_f32());
+        self.egui.painter.clear(size, [0.0, 0.0, 0.0, 1.0]);
         if app.document.is_some() {
             self.presenter.draw(corner, size[1] as usize);
         }
