@@ -16,31 +16,30 @@ struct Knn {
     float smooth_paint, edge_paint;
 };
 
-template <int C>
+template <int C, int ROWS>
 __device__ void knn(const Job& job, const Window& window, const Knn& rule) {
-    Sums<C> sums[ROWS] = {};
-    // Samples are staged unscaled: beside a bright edge, the rounding of scaled ones would change verdicts.
-    sum_window(sums, job, window, 1.f, rule.lift, [&](float spatial, const float(&difference)[C]) {
+    auto exponent = [&](float spatial, const float(&difference)[C]) {
         float distance = difference[0] * difference[0];
         for (int c = 1; c < C; c++) distance += difference[c] * difference[c];
         return fmaf(distance, -rule.sharpness, spatial);
-    });
+    };
+    DifferenceSums<C> sums[ROWS] = {};
+    // Samples are staged unscaled: beside a bright edge, the rounding of scaled ones would change verdicts.
+    sum_window(sums, job, window, rule.lift, FloatTaps<C, decltype(exponent)>{1.f, exponent});
     float result[ROWS][C];
-#pragma unroll
-    for (int k = 0; k < ROWS; k++) {
+    repeat<ROWS>([&](int k) {
         bool smooth = sums[k].negatives <= rule.most_disagreeing;
         float share = smooth ? 1.f - rule.keep : rule.keep, paint = smooth ? rule.smooth_paint : rule.edge_paint;
         for (int c = 0; c < C; c++) result[k][c] = rule.show_edges ? paint : sums[k].own[c] + share * sums[k].shift(c);
-    }
-    store_column(job, column_top(job), result);
+    });
+    store_column(job, column_top<ROWS>(job), result);
 }
 
-extern "C" __global__ void __launch_bounds__(TILE_WIDTH * WARPS)
-knn_grey(const Job job, const Window window, const Knn rule) {
-    knn<1>(job, window, rule);
+extern "C" __global__ void __launch_bounds__(THREADS) knn_grey(const Job job, const Window window, const Knn rule) {
+    knn<1, GREY_ROWS>(job, window, rule);
 }
 
-extern "C" __global__ void __launch_bounds__(TILE_WIDTH * WARPS, BLOCKS)
-knn_colour(const Job job, const Window window, const Knn rule) {
-    knn<3>(job, window, rule);
+extern "C" __global__ void __launch_bounds__(THREADS, COLOUR_BLOCKS)
+    knn_colour(const Job job, const Window window, const Knn rule) {
+    knn<3, COLOUR_ROWS>(job, window, rule);
 }

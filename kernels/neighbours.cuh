@@ -1,18 +1,18 @@
-// The loop of bilateral and knn: for each pixel p, the sums over a window of w and of w · (I(p+o) − I(p)), where w
-// depends on o and on that difference. src/filters/neighbours.rs plans the launch.
+// The loop of bilateral and knn: for each pixel p, weighted sums over a window, where a weight depends on the offset o
+// and on I(p+o) − I(p). src/filters/neighbours.rs plans the launch.
 //
 // A block is a warp wide. Each thread has a column of ROWS pixels, and goes down the window ROWS offsets at a time, so
-// that each read of shared memory and each spatial term serves many taps. The block stages one slice of the
-// window at a time, and where that is too large for shared memory, a few of its columns at a time.
+// that each read of shared memory and each spatial term serves many taps. The block stages one slice of the window at a
+// time, and where that is too large for shared memory, a few of its columns at a time.
 #pragma once
 #include "weighted.cuh"
 
-constexpr int TILE_WIDTH = 32;
-// The most that leaves a colour thread under 128 registers. It must be even.
-constexpr int ROWS = 8;
-constexpr int WARPS = 4;
-// Blocks of colour that a multiprocessor should hold, which limits the registers.
-constexpr int BLOCKS = 4;
+// Small blocks let a multiprocessor hold several, so that some compute while others wait for their tiles.
+constexpr int TILE_WIDTH = 32, WARPS = 4, THREADS = TILE_WIDTH * WARPS;
+// For colour as floats: the rows with which four blocks fill a multiprocessor's registers.
+constexpr int COLOUR_ROWS = 8, COLOUR_BLOCKS = 4;
+// One component is limited by its exponentials, and needs only enough rows to make the rest cheap.
+constexpr int GREY_ROWS = 8;
 
 struct Window {
     int3 radius;
@@ -25,14 +25,9 @@ struct Window {
     int pitch;
 };
 
-// A colour is padded, to be read by one instruction.
+// A pixel's sums of w and of w · (I(p+o) − I(p)).
 template <int C>
-struct alignas(C == 1 ? 4 : 16) Voxel {
-    float value[C == 1 ? 1 : 4];
-};
-
-template <int C>
-struct Sums {
+struct DifferenceSums {
     float own[C], differences[C], weights;
     // Neighbours whose exponent is negative.
     int negatives;
@@ -41,48 +36,73 @@ struct Sums {
     __device__ float shift(int c) const { return differences[c] * inverse(weights); }
 };
 
+// Taps on samples of any type, as working values times `scale`, with w = 2^exponent(spatial term, difference).
+template <int C, class Exponent>
+struct FloatTaps {
+    // A colour is padded, to be read by one instruction.
+    struct alignas(C == 1 ? 4 : 16) Voxel {
+        float value[C == 1 ? 1 : 4];
+    };
+    float scale;
+    Exponent exponent;
+
+    template <class Put>
+    __device__ void stage_voxels(const Job& job, int3 corner, int2 size, Put put) const {
+        stage<C>(job, corner, size, [&](int x, int y, const float(&value)[C]) {
+            Voxel voxel = {};
+            for (int c = 0; c < C; c++) voxel.value[c] = value[c] * scale;
+            put(x, y, voxel);
+        });
+    }
+
+    // Components that are read one by one can go to any registers. Read together, each would share a register bank with
+    // the one that it is subtracted from.
+    __device__ void start(DifferenceSums<C>& sums, const volatile Voxel& own) const {
+        for (int c = 0; c < C; c++) sums.own[c] = own.value[c];
+    }
+
+    __device__ void add(DifferenceSums<C>& sums, Voxel neighbour, float spatial) const {
+        float difference[C];
+        for (int c = 0; c < C; c++) difference[c] = neighbour.value[c] - sums.own[c];
+        float power = exponent(spatial, difference), weight = power_of_two(power);
+        for (int c = 0; c < C; c++) sums.differences[c] += weight * difference[c];
+        sums.weights += weight;
+        sums.negatives += __float_as_uint(power) >> 31;
+    }
+};
+
 // The first of this thread's pixels.
-__device__ inline int3 column_top(const Job& job) {
+template <int ROWS>
+__device__ int3 column_top(const Job& job) {
     return make_int3(job.start.x + blockIdx.x * TILE_WIDTH + threadIdx.x,
                      job.start.y + (blockIdx.y * WARPS + threadIdx.y) * ROWS, job.start.z + blockIdx.z);
 }
 
-template <int C, class Exponent>
-__device__ void add_tap(Sums<C>& sums, Voxel<C> neighbour, float spatial, Exponent exponent) {
-    float difference[C];
-    for (int c = 0; c < C; c++) difference[c] = neighbour.value[c] - sums.own[c];
-    float power = exponent(spatial, difference), weight = power_of_two(power);
-    for (int c = 0; c < C; c++) sums.differences[c] += weight * difference[c];
-    sums.weights += weight;
-    sums.negatives += __float_as_uint(power) >> 31;
-}
-
 // Adds one column of the window. `across` is the part of the spatial term that is the same for all of it.
-template <int C, class Exponent>
-__device__ void add_column(Sums<C> (&sums)[ROWS], const Voxel<C>* column, const Window& window, float across,
-                           Exponent exponent) {
+template <class Sums, int ROWS, class Taps>
+__device__ void add_column(Sums (&sums)[ROWS], const typename Taps::Voxel* column, const Window& window, float across,
+                           const Taps& taps) {
+    static_assert(ROWS % 2 == 0, "a window's height is odd, so that only an even step can be its last");
     float along = -window.radius.y * window.falloff.y;
 #pragma unroll 1
     for (int left = 2 * window.radius.y;; left -= ROWS, column += ROWS) {
 #pragma unroll
         for (int step = 0; step < ROWS; step++, along += window.falloff.y) {
             float spatial = fmaf(-along, along, across);
-#pragma unroll
-            for (int k = 0; k < ROWS; k++) add_tap(sums[k], column[step + k], spatial, exponent);
-            // A window's height is odd.
+            repeat<ROWS>([&](int k) { taps.add(sums[k], column[step + k], spatial); });
             if (step % 2 == 0 && step == left) return;
         }
     }
 }
 
-// Sums in working units times `scale`, with w = 2^exponent(lift − |o · falloff|², difference).
-template <int C, class Exponent>
-__device__ void sum_window(Sums<C> (&sums)[ROWS], const Job& job, const Window& window, float scale, float lift,
-                           Exponent exponent) {
+// Adds the whole window, with the spatial term lift − |o · falloff|².
+template <class Sums, int ROWS, class Taps>
+__device__ void sum_window(Sums (&sums)[ROWS], const Job& job, const Window& window, float lift, const Taps& taps) {
+    using Voxel = typename Taps::Voxel;
     extern __shared__ float4 shared[];
-    Voxel<C>* tile = (Voxel<C>*)shared;
-    const Voxel<C>* mine = tile + threadIdx.x * window.pitch + threadIdx.y * ROWS;
-    int3 top = column_top(job), radius = window.radius;
+    Voxel* tile = (Voxel*)shared;
+    const Voxel* mine = tile + threadIdx.x * window.pitch + threadIdx.y * ROWS;
+    int3 top = column_top<ROWS>(job), radius = window.radius;
 
     // The parts go round from the one with o = 0, which holds the pixels themselves.
     int home = radius.x / window.part_width * window.part_width - radius.x, first = home, dz = 0;
@@ -91,24 +111,16 @@ __device__ void sum_window(Sums<C> (&sums)[ROWS], const Job& job, const Window& 
         int3 corner = make_int3(top.x - threadIdx.x + first, top.y - threadIdx.y * ROWS - radius.y, top.z + dz);
         int2 size = make_int2(TILE_WIDTH + width - 1, WARPS * ROWS + 2 * radius.y);
         __syncthreads();
-        stage<C>(job, corner, size, [&](int x, int y, const float(&value)[C]) {
-            Voxel<C> voxel = {};
-            for (int c = 0; c < C; c++) voxel.value[c] = value[c] * scale;
-            tile[x * window.pitch + y] = voxel;
-        });
+        taps.stage_voxels(job, corner, size, [&](int x, int y, Voxel voxel) { tile[x * window.pitch + y] = voxel; });
         __syncthreads();
         if (first == home && dz == 0) {
-#pragma unroll
-            for (int k = 0; k < ROWS; k++) {
-                Voxel<C> own = mine[-first * window.pitch + radius.y + k];
-                for (int c = 0; c < C; c++) sums[k].own[c] = own.value[c];
-            }
+            repeat<ROWS>([&](int k) { taps.start(sums[k], mine[-first * window.pitch + radius.y + k]); });
         }
         if (top.y < job.start.y + job.size.y) {
             float z = dz * window.falloff.z, x = first * window.falloff.x;
 #pragma unroll 1
             for (int i = 0; i < width; i++, x += window.falloff.x) {
-                add_column(sums, mine + i * window.pitch, window, lift - z * z - x * x, exponent);
+                add_column(sums, mine + i * window.pitch, window, lift - z * z - x * x, taps);
             }
         }
         first = first + width > radius.x ? -radius.x : first + width;

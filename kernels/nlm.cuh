@@ -1,36 +1,228 @@
 // Non-local means: out(p) = Σ w · I(p+o) / Σ w, with w = exp(−max(D − 2·noise², 0)/h²), where D is the mean squared
 // difference between the patches at p and p+o. With Rician correction the weights average I², and the result is
-// sqrt(max(mean − 2·noise², 0)). This header has those formulas, and src/filters/nlm/cuda.rs has the same layout.
+// sqrt(max(mean − 2·noise², 0)). src/filters/nlm/cuda.rs plans the launch.
+//
+// A thread has two columns of ROWS pixels, and keeps their samples, with the patch's rows above and below, in
+// registers. For each offset it reads the same shape from shared memory, and sums the squared differences over the
+// patches. The outer `patch_x` columns of a block only serve the others. A pixel's components, and in 3D the slices of
+// its patch, are *layers*, which are simply summed.
 #pragma once
-#include "weighted.cuh"
+#include "patch_sums.cuh"
+
+// A thread reads its two columns with one instruction, which needs them aligned. So the block stages the search window
+// in parts that hold every other column of it, up to this many.
+constexpr int PART_COLUMNS = 8;
 
 struct Nlm {
-    int3 search, patch;
+    int3 search;
+    int patch_x, patch_y;
+    // How many rows of the search window a part holds.
+    int part_height;
     // w = 2^min(allowance − sharpness · S, 0), where S is the sum of the squared differences.
     float sharpness, allowance;
     int rician;
     // Far from zero, f32 would lose a mean of squares. So the weights average v · (v + 2·base) = I² − base², where
-    // v = I − base, and `base` is the magnitude nearest to 0 in the range. `pivot` is the same point in working units.
+    // v = I − base, and `base` is the value nearest to 0 in the range. `pivot` is the same point in working units.
     float pivot, base;
     // 2·noise², and the sign of real units against working ones.
     float bias, sign;
-    // How many rows of the search window are staged at a time.
-    int part_height;
 
     // The weight times 2^lift.
-    __device__ float weight(float sum, float lift = 0.f) const {
+    __device__ float weight(float sum, float lift) const {
         return power_of_two(fminf(fmaf(sum, -sharpness, allowance + lift), lift));
     }
 
-    // What the weights average under Rician correction, for a working value less the pivot.
-    __device__ float squared(float v) const { return v * (v + 2.f * base); }
-
-    // The working value for a weighted mean.
-    __device__ float result(float mean) const {
-        if (!rician) return mean;
-        float excess = fmaxf(mean - bias, -base * base), root, along = sign * base;
+    // The working value for a weighted mean of v · (v + 2·base).
+    __device__ float rician_result(float mean) const {
+        float excess = fmaxf(mean - bias, -base * base), along = sign * base, root;
         asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(fmaxf(base * base + excess, 0.f)));
         // root − along, without cancellation
         return pivot + sign * (along > 0.f ? excess * inverse(root + along) : root - along);
     }
 };
+
+// Samples of any type as floats, with a patch of radius PATCH_Z along z.
+template <int COMPONENTS, int PATCH_Z>
+struct Floats {
+    using Word = float;
+    static constexpr int C = COMPONENTS, LAYERS = C * (2 * PATCH_Z + 1);
+    static constexpr bool HAS_RICIAN = true;
+    static constexpr float LIFT = 0.f;
+
+    // Calls put(x, y, layer, word) for a rectangle.
+    template <class Put>
+    static __device__ void stage_layers(const Job& job, const Nlm& nlm, int3 corner, int2 size, Put put) {
+#pragma unroll 1
+        for (int slice = 0; slice <= 2 * PATCH_Z; slice++) {
+            int3 at = make_int3(corner.x, corner.y, corner.z + slice - PATCH_Z);
+            stage<C>(job, at, size, [&](int x, int y, const float(&value)[C]) {
+                for (int c = 0; c < C; c++) put(x, y, slice * C + c, value[c] - nlm.pivot);
+            });
+        }
+    }
+
+    static __device__ float add_distance(float sum, float a, float b) { return fmaf(a - b, a - b, sum); }
+
+    // What the weights average for component c is term(word, c), with the word of this layer.
+    static __device__ int layer_of(int c) { return PATCH_Z * C + c; }
+    static __device__ float term(float word, int) { return word; }
+
+    // Turns a pixel's weighted sums of terms into its means.
+    static __device__ void divide(float (&terms)[C], float weights) {
+        for (int c = 0; c < C; c++) terms[c] *= inverse(weights);
+    }
+};
+
+template <class Word>
+struct alignas(8) Pair {
+    Word side[2];
+};
+
+// One thread of a block that is LANES wide. It takes any patch up to MAX_PATCH along x and y, and has faster code for
+// the square ones whose radii are SQUARES.
+template <class Samples, int LANES, int ROWS, int MAX_PATCH, int... SQUARES>
+struct NlmThread {
+    using Word = typename Samples::Word;
+    static constexpr int C = Samples::C, LAYERS = Samples::LAYERS, HEIGHT = ROWS + 2 * MAX_PATCH, ANY_PATCH = -1;
+    // The tile is Pair[row][LAYERS][PITCH].
+    static constexpr int PITCH = LANES + PART_COLUMNS - 1, ROW = LAYERS * PITCH;
+
+    const Job& job;
+    const Nlm& nlm;
+    Word own[2][HEIGHT][LAYERS];
+    float terms[2][ROWS][C], weights[2][ROWS];
+
+    // Calls visit(j) for the rows that the patches of a column cover.
+    template <class Visit>
+    __device__ void each_row(Visit visit) const {
+#pragma unroll
+        for (int j = 0; j < HEIGHT; j++) {
+            if (j >= ROWS && (j - ROWS) % 2 == 0 && j == ROWS + 2 * nlm.patch_y) break;
+            visit(j);
+        }
+    }
+
+    // Words that are read one by one can go to any registers. Read in pairs, each would share a register bank with the
+    // word that it is subtracted from.
+    __device__ void read_own(const volatile Pair<Word>* from) {
+        each_row([&](int j) {
+#pragma unroll
+            for (int i = 0; i < 2 * LAYERS; i++) own[i % 2][j][i / 2] = from[j * ROW + i / 2 * PITCH].side[i % 2];
+        });
+    }
+
+    // Adds the offset whose first row is at `other`.
+    template <int SQUARE>
+    __device__ void add_offset(const Pair<Word>* other) {
+        auto word = [&](int side, int j, int layer) { return Pair<Word>(other[j * ROW + layer * PITCH]).side[side]; };
+        auto add_row = [&](Word sum, int side, int j) {
+#pragma unroll
+            for (int l = 0; l < LAYERS; l++) sum = Samples::add_distance(sum, word(side, j, l), own[side][j][l]);
+            return sum;
+        };
+        Word sums[2][ROWS];
+        if constexpr (SQUARE == ANY_PATCH) {
+            Word rows[2][HEIGHT] = {};
+            each_row([&](int j) { rows[0][j] = add_row(0, 0, j), rows[1][j] = add_row(0, 1, j); });
+            sum_down_any<MAX_PATCH>(sums, rows, nlm.patch_y);
+        } else {
+            sum_down<SQUARE>(sums, add_row);
+        }
+        sum_across<MAX_PATCH>(sums, SQUARE == ANY_PATCH ? nlm.patch_x : SQUARE);
+
+        auto add_terms = [&](bool rician) {
+            each_pixel<ROWS>([&](int side, int k) {
+                float weight = nlm.weight(sums[side][k], Samples::LIFT);
+                weights[side][k] += weight;
+                for (int c = 0; c < C; c++) {
+                    int row = k + (SQUARE == ANY_PATCH ? nlm.patch_y : SQUARE);
+                    float term = Samples::term(word(side, row, Samples::layer_of(c)), c);
+                    terms[side][k][c] += rician ? weight * term * (term + 2.f * nlm.base) : weight * term;
+                }
+            });
+        };
+        if (Samples::HAS_RICIAN && nlm.rician) add_terms(true);
+        else add_terms(false);
+    }
+
+    // Adds a part's offsets, if the patch is this square.
+    template <int SQUARE>
+    __device__ bool add_offsets(const Pair<Word>* first, int columns, int rows) {
+        if (SQUARE != ANY_PATCH && (nlm.patch_x != SQUARE || nlm.patch_y != SQUARE)) return false;
+#pragma unroll 1
+        for (int row = 0; row < rows; row++) {
+#pragma unroll 1
+            for (int column = 0; column < columns; column++) add_offset<SQUARE>(first + row * ROW + column);
+        }
+        return true;
+    }
+
+    // Stages and adds the part that starts at offset `first`. `corner` is the first pixel of the block's first thread.
+    __device__ void add_part(int3 corner, int3 first, bool is_home) {
+        extern __shared__ Pair<float> shared[];
+        int columns = min((nlm.search.x - first.x) / 2 + 1, PART_COLUMNS);
+        int rows = min(nlm.search.y + 1 - first.y, nlm.part_height);
+        int3 from = make_int3(corner.x + first.x, corner.y + first.y - nlm.patch_y, corner.z + first.z);
+        int2 size = make_int2(2 * (LANES + columns - 1), blockDim.y * ROWS + 2 * nlm.patch_y + rows - 1);
+        __syncthreads();
+        Samples::stage_layers(job, nlm, from, size, [&](int x, int y, int layer, Word word) {
+            ((Word*)shared)[2 * (y * ROW + layer * PITCH) + x] = word;
+        });
+        __syncthreads();
+
+        const Pair<Word>* mine = (Pair<Word>*)shared + threadIdx.y * ROWS * ROW + threadIdx.x;
+        if (is_home) read_own(mine - first.y * ROW - first.x / 2);
+        int warp_top = corner.y + threadIdx.y / (32 / LANES) * (32 / LANES) * ROWS;
+        if (warp_top >= job.start.y + job.size.y) return;
+        (add_offsets<SQUARES>(mine, columns, rows) || ... || add_offsets<ANY_PATCH>(mine, columns, rows));
+    }
+
+    __device__ void store(int3 corner) {
+        each_pixel<ROWS>([&](int side, int k) { Samples::divide(terms[side][k], weights[side][k]); });
+        // A loop keeps the code small. The second column moves into the first one's registers.
+#pragma unroll 1
+        for (int side = 0; side < 2; side++) {
+            int x = 2 * threadIdx.x + side;
+            int3 top = make_int3(corner.x + x, corner.y + threadIdx.y * ROWS, corner.z);
+            if (x >= nlm.patch_x && x < 2 * LANES - nlm.patch_x) {
+                store_column(job, top, terms[0], [&](float mean) {
+                    return Samples::HAS_RICIAN && nlm.rician ? nlm.rician_result(mean) : mean;
+                });
+            }
+#pragma unroll
+            for (int i = 0; i < ROWS * C; i++) terms[0][i / C][i % C] = terms[1][i / C][i % C];
+        }
+    }
+
+    // The next part's first offset. Along x the parts take first the columns that are an even number from the window's
+    // left edge, and then the others. Each axis goes round, and carries to the next when it is back at `home`.
+    __device__ int3 next_part(int3 first, int3 home) const {
+        int3 search = nlm.search;
+        first.x += 2 * PART_COLUMNS;
+        if (first.x > search.x) first.x = (first.x + search.x) % 2 == 0 && search.x > 0 ? 1 - search.x : -search.x;
+        if (first.x != home.x) return first;
+        first.y = first.y + nlm.part_height > search.y ? -search.y : first.y + nlm.part_height;
+        if (first.y == home.y) first.z = first.z == search.z ? -search.z : first.z + 1;
+        return first;
+    }
+
+    __device__ void run() {
+        int3 corner = make_int3(job.start.x + blockIdx.x * 2 * (LANES - nlm.patch_x) - nlm.patch_x,
+                                job.start.y + blockIdx.y * blockDim.y * ROWS, job.start.z + blockIdx.z);
+        // The part with o = 0 holds the pixels themselves, so it comes first.
+        int3 home = make_int3(-(nlm.search.x / 2 * 2), -(nlm.search.y % nlm.part_height), 0), first = home;
+        bool is_home = true;
+        do {
+            add_part(corner, first, is_home);
+            first = next_part(first, home);
+            is_home = first.x == home.x && first.y == home.y && first.z == 0;
+        } while (!is_home);
+        store(corner);
+    }
+};
+
+// BLOCKS is how many blocks of 128 threads a multiprocessor should hold, which limits the registers.
+#define NLM_KERNEL(name, BLOCKS, ...)                                                              \
+    extern "C" __global__ void __launch_bounds__(128, BLOCKS) name(const Job job, const Nlm nlm) { \
+        NlmThread<__VA_ARGS__>{job, nlm}.run();                                                    \
+    }

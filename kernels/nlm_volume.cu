@@ -1,7 +1,11 @@
-// Non-local means of one component, with a cubic patch of radius 1 or 2. The formula is in nlm.cuh.
-#include "nlm_tiled.cuh"
+// Non-local means with a patch that reaches 1 or 2 slices along z. The formula is in nlm.cuh.
+#include "nlm.cuh"
 
-// Blocks are half a warp wide, since volumes are narrow and a last, mostly empty block costs as much as any.
-// name, patch radius, lanes, rows, blocks, samples
-TILED_NLM(nlm_volume_1, 1, 16, 8, 3, Floats<1, 1>)
-TILED_NLM(nlm_volume_2, 2, 16, 8, 2, Floats<1, 2>)
+// Blocks are half a warp wide, since volumes are narrow and a last, mostly empty block costs as much as any. The more
+// layers there are, the fewer rows fit in registers.
+// name, blocks, samples, lanes, rows, largest patch, square patches
+NLM_KERNEL(nlm_grey_1, 3, Floats<1, 1>, 16, 8, 1, 1)
+NLM_KERNEL(nlm_grey_1_wide, 3, Floats<1, 1>, 16, 4, 2, 2)
+NLM_KERNEL(nlm_grey_2, 3, Floats<1, 2>, 16, 4, 2, 2)
+NLM_KERNEL(nlm_colour_1, 2, Floats<3, 1>, 16, 3, 2)
+NLM_KERNEL(nlm_colour_2, 2, Floats<3, 2>, 16, 2, 2)

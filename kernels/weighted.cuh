@@ -5,6 +5,13 @@
 
 constexpr unsigned WHOLE_WARP = 0xffffffff;
 
+// Calls visit(0) to visit(N − 1), unrolled.
+template <int N, class Visit>
+__device__ void repeat(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < N; i++) visit(i);
+}
+
 // 2^x in one instruction. The host folds log2(e) into every exponent.
 __device__ inline float power_of_two(float x) {
     float power;
@@ -48,8 +55,7 @@ __device__ void stage(const Job& job, int3 corner, int2 size, Put put) {
         else if (column.type != F32) load_voxels<2>(value, address, column.type);
         else load_voxels<4>(value, address, F32);
         if (load.has_fill || load.offset != 0.f || load.gain != 1.f) {
-#pragma unroll
-            for (int i = 0; i < BATCH * C; i++) value[i / C][i % C] = load.working(value[i / C][i % C]);
+            repeat<BATCH * C>([&](int i) { value[i / C][i % C] = load.working(value[i / C][i % C]); });
         }
 #pragma unroll
         for (int i = 0; i < BATCH; i++) {
@@ -58,14 +64,21 @@ __device__ void stage(const Job& job, int3 corner, int2 size, Put put) {
     }
 }
 
-// Stores the working values of ROWS voxels from `top` downwards, as far as the job's region goes.
-template <int ROWS, int C>
-__device__ void store_column(const Job& job, int3 top, const float (&value)[ROWS][C]) {
+// Stores ROWS voxels from `top` downwards, as far as the job's region goes. working(value) gives working units.
+template <int ROWS, int C, class Working>
+__device__ void store_column(const Job& job, int3 top, const float (&value)[ROWS][C], Working working) {
 #pragma unroll 1
     for (int lane = 0; lane < (C == 1 ? 1 : job.target.lanes); lane++) {
         float line[ROWS];
 #pragma unroll
-        for (int k = 0; k < ROWS; k++) line[k] = lane == 0 ? value[k][0] : lane == 1 ? value[k][C / 2] : value[k][C - 1];
+        for (int k = 0; k < ROWS; k++) {
+            line[k] = working(lane == 0 ? value[k][0] : lane == 1 ? value[k][C / 2] : value[k][C - 1]);
+        }
         store_line(job, {top.x, top.y, top.z, lane}, Y, 1, line);
     }
+}
+
+template <int ROWS, int C>
+__device__ void store_column(const Job& job, int3 top, const float (&value)[ROWS][C]) {
+    store_column(job, top, value, [](float working) { return working; });
 }

@@ -1,13 +1,27 @@
 //! The launch that bilateral and knn share. `kernels/neighbours.cuh` is the other half.
 
+use std::f64::consts::LOG2_E;
+
 use bytemuck::{NoUninit, Pod, Zeroable};
 
-use super::CudaPass;
 use super::device::KernelJob;
-use crate::cuda::{Grid, Kernel, MAX_SHARED_BYTES};
+use super::{CudaJob, CudaPass};
+use crate::cuda::{Gpu, Grid, Kernel, MAX_SHARED_BYTES};
+use crate::raster::SampleType;
 
-const TILE: [usize; 3] = [32, 32, 1];
 const THREADS: [usize; 3] = [32, 4, 1];
+/// The pixels that a thread has, in each kind of kernel.
+const GREY_ROWS: usize = 8;
+const COLOUR_ROWS: usize = 8;
+const PACKED_ROWS: usize = 8;
+
+#[derive(Clone, Copy)]
+pub struct Kernels {
+    pub grey: Kernel,
+    pub colour: Kernel,
+    /// For where [`can_pack`] holds.
+    pub packed: Option<Kernel>,
+}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -18,19 +32,29 @@ struct Window {
     pitch: i32,
 }
 
-/// A pass whose spatial weight is exp(−Σ (o / reach)²). `kernels` are for grey and colour, and take `rule` last.
-pub fn pass(kernels: [Kernel; 2], radius: [usize; 3], reach: [f64; 3], rule: impl NoUninit + Send + Sync) -> CudaPass {
-    let falloff = |axis: usize| if radius[axis] == 0 { 0.0 } else { std::f64::consts::LOG2_E.sqrt() / reach[axis] };
-    let falloff = std::array::from_fn(|axis| falloff(axis) as f32);
+/// Whether a job's source is 8-bit colour, and the card has the instructions of `kernels/packed.cuh`.
+pub fn can_pack(job: &CudaJob, gpu: &Gpu) -> bool {
+    job.components() == 3 && job.source.sample_type == SampleType::U8 && gpu.capability() >= 70
+}
+
+/// A pass whose spatial weight is exp(−Σ (o / reach)²). The kernels take `rule` as their last argument.
+pub fn pass(kernels: Kernels, radius: [usize; 3], reach: [f64; 3], rule: impl NoUninit + Send + Sync) -> CudaPass {
+    let falloff =
+        std::array::from_fn(|axis| if radius[axis] == 0 { 0.0 } else { (LOG2_E.sqrt() / reach[axis]) as f32 });
     CudaPass::cuda(radius, move |job, gpu| {
-        let (kernel, voxel_bytes) = if job.components() == 1 { (kernels[0], 4) } else { (kernels[1], 16) };
-        let (width, pitch) = (2 * radius[0] + 1, (TILE[1] + 2 * radius[1]) | 1);
-        let widest = MAX_SHARED_BYTES / (pitch * voxel_bytes) + 1 - TILE[0];
+        let (kernel, rows, voxel_bytes) = match kernels.packed {
+            Some(packed) if can_pack(&job, gpu) => (packed, PACKED_ROWS, 4),
+            _ if job.components() == 3 => (kernels.colour, COLOUR_ROWS, 16),
+            _ => (kernels.grey, GREY_ROWS, 4),
+        };
+        let tile = [THREADS[0], THREADS[1] * rows, 1];
+        let (width, pitch) = (2 * radius[0] + 1, (tile[1] + 2 * radius[1]) | 1);
+        let widest = MAX_SHARED_BYTES / (pitch * voxel_bytes) + 1 - tile[0];
         let part_width = width.div_ceil(width.div_ceil(widest));
         let window =
             Window { radius: radius.map(|r| r as i32), falloff, part_width: part_width as i32, pitch: pitch as i32 };
-        let shared_bytes = (TILE[0] + part_width - 1) * pitch * voxel_bytes;
-        let grid = Grid::covering(job.region.size(), TILE, THREADS).shared(shared_bytes);
+        let shared_bytes = (tile[0] + part_width - 1) * pitch * voxel_bytes;
+        let grid = Grid::covering(job.region.size(), tile, THREADS).shared(shared_bytes);
         gpu.launch(kernel, grid, &[&KernelJob::from(job), &window, &rule])
     })
 }

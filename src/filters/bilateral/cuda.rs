@@ -1,10 +1,15 @@
 use std::f64::consts::{LOG2_E, SQRT_2};
 
-use crate::cuda::{Kernel, Module, module};
-use crate::filters::{CudaPass, Settings, neighbours};
+use crate::cuda::{Module, module};
+use crate::filters::neighbours::{self, Kernels};
+use crate::filters::{CudaPass, Settings};
 
 const MODULE: Module = module!("bilateral");
-const KERNELS: [Kernel; 2] = [MODULE.kernel("bilateral_grey"), MODULE.kernel("bilateral_colour")];
+const KERNELS: Kernels = Kernels {
+    grey: MODULE.kernel("bilateral_grey"),
+    colour: MODULE.kernel("bilateral_colour"),
+    packed: Some(module!("bilateral_bytes", 70).kernel("bilateral_bytes")),
+};
 
 pub fn passes(settings: &Settings) -> Vec<CudaPass> {
     let reach = settings.length("sigma-space").map(|sigma| SQRT_2 * sigma);

@@ -3,11 +3,12 @@ use std::f64::consts::LOG2_E;
 use bytemuck::{Pod, Zeroable};
 
 use super::{AGREEING_WEIGHT, SMOOTH_SHARE};
-use crate::cuda::{Kernel, Module, module};
-use crate::filters::{CudaPass, Settings, neighbours, taps};
+use crate::cuda::{Module, module};
+use crate::filters::neighbours::{self, Kernels};
+use crate::filters::{CudaPass, Settings, taps};
 
 const MODULE: Module = module!("knn");
-const KERNELS: [Kernel; 2] = [MODULE.kernel("knn_grey"), MODULE.kernel("knn_colour")];
+const KERNELS: Kernels = Kernels { grey: MODULE.kernel("knn_grey"), colour: MODULE.kernel("knn_colour"), packed: None };
 
 /// `Knn` of `kernels/knn.cu`.
 #[derive(Clone, Copy, Pod, Zeroable)]

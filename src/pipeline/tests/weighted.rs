@@ -18,7 +18,7 @@ fn gpu_bilateral_and_knn_are_accurate_at_every_radius() {
 #[ignore = "needs a GPU"]
 fn gpu_nlm_is_accurate_with_every_patch() {
     let flat = ["0", "1", "2", "3", "4", "5", "5x0", "1x5"].map(|patch| (patch, [70, 35, 1]));
-    let deep = ["1", "2", "2x2x0", "2x2x1", "0x0x2"].map(|patch| (patch, [33, 35, 4]));
+    let deep = ["1", "2", "2x2x0", "2x2x1", "1x0x1", "0x2x1", "0x0x2"].map(|patch| (patch, [33, 35, 4]));
     for (patch, size) in flat.into_iter().chain(deep) {
         for (lanes, sample_type) in [(1, SampleType::I16), (3, SampleType::U8), (4, SampleType::F32)] {
             for rician in [false, true] {

@@ -1,0 +1,71 @@
+// Sums over patches, for a thread that has two neighbouring columns of ROWS pixels: down the columns in registers, and
+// along the rows by shuffle. No sum ever subtracts, so a bright region leaves no rounding error in a dark one.
+#pragma once
+#include "weighted.cuh"
+
+// Calls visit(side, k) for each of the thread's pixels.
+template <int ROWS, class Visit>
+__device__ void each_pixel(Visit visit) {
+    repeat<2 * ROWS>([&](int i) { visit(i % 2, i / 2); });
+}
+
+// sums[side][k] = rows k..k+2P, where add_row(sum, side, j) adds row j. Up to 2P + 2 such windows meet at one boundary,
+// so each is a sum upwards from there plus one downwards from there (van Herk, 1992).
+template <int P, class Word, int ROWS, class AddRow>
+__device__ void sum_down(Word (&sums)[2][ROWS], AddRow add_row) {
+#pragma unroll
+    for (int first = 0; first < ROWS; first += 2 * P + 2) {
+        int boundary = first + 2 * P + 1;
+        Word above[2] = {}, below[2] = {};
+        each_pixel<2 * P + 1>([&](int side, int step) {
+            int j = boundary - 1 - step;
+            above[side] = add_row(above[side], side, j);
+            if (j < ROWS) sums[side][j] = above[side];
+        });
+        each_pixel<2 * P + 1>([&](int side, int step) {
+            int k = first + 1 + step;
+            if (k >= ROWS) return;
+            below[side] = add_row(below[side], side, k + 2 * P);
+            sums[side][k] = k == boundary ? below[side] : sums[side][k] + below[side];
+        });
+    }
+}
+
+// The same for a radius that is known only at run time.
+template <int MAX_RADIUS, class Word, int ROWS>
+__device__ void sum_down_any(Word (&sums)[2][ROWS], const Word (&rows)[2][ROWS + 2 * MAX_RADIUS], int radius) {
+    each_pixel<ROWS>([&](int side, int k) { sums[side][k] = rows[side][k]; });
+#pragma unroll
+    for (int j = 1; j <= MAX_RADIUS; j++) {
+        if (j > radius) break;
+        each_pixel<ROWS>([&](int side, int k) { sums[side][k] += rows[side][k + 2 * j - 1] + rows[side][k + 2 * j]; });
+    }
+}
+
+// Turns each column's sums into those of the 2·radius + 1 columns around it.
+template <int MAX_RADIUS, class Word, int ROWS>
+__device__ void sum_across(Word (&sums)[2][ROWS], int radius) {
+    if (radius == 0) return;
+    auto before = [](Word value, int lanes) { return __shfl_up_sync(WHOLE_WARP, value, lanes); };
+    auto after = [](Word value, int lanes) { return __shfl_down_sync(WHOLE_WARP, value, lanes); };
+    // Both columns take all of the nearer lanes, and differ only in what they take from `reach` lanes away.
+    int reach = (radius + 1) / 2;
+    Word pair[ROWS], common[ROWS];
+    repeat<ROWS>([&](int k) { common[k] = pair[k] = sums[0][k] + sums[1][k]; });
+#pragma unroll
+    for (int lanes = 1; lanes < (MAX_RADIUS + 1) / 2; lanes++) {
+        if (lanes == reach) break;
+        repeat<ROWS>([&](int k) { common[k] += before(pair[k], lanes) + after(pair[k], lanes); });
+    }
+    repeat<ROWS>([&](int k) {
+        Word left = before(sums[1][k], reach), right = after(sums[0][k], reach);
+        sums[0][k] = left, sums[1][k] = right;
+    });
+    if (radius % 2 == 0) {
+        repeat<ROWS>([&](int k) {
+            Word left = before(pair[k], reach) + sums[1][k], right = after(pair[k], reach) + sums[0][k];
+            sums[0][k] = left, sums[1][k] = right;
+        });
+    }
+    each_pixel<ROWS>([&](int side, int k) { sums[side][k] += common[k]; });
+}
