@@ -10,6 +10,10 @@ pub fn passes(settings: &Settings) -> Vec<CpuPass> {
         radius,
         falloff: std::array::from_fn(|axis| if radius[axis] > 0 { falloff(space[axis]) } else { 0.0 }),
         likeness: falloff(settings.number("sigma-range")),
+        precise: true,
     };
-    vec![pairs::pass(weights, None); settings.count("passes")]
+    // A pixel between two flat areas is pulled to one of them, which magnifies an early error from pass to pass.
+    let mut passes = vec![pairs::pass(weights, None); settings.count("passes") - 1];
+    passes.push(pairs::pass(Weights { precise: false, ..weights }, None));
+    passes
 }

@@ -175,7 +175,7 @@ fn blur_tile<T: Sample + Into<C::Sum>, C: Column>(
 ) -> Result<()> {
     let [sums, rows, ..] = scratch;
     let ([width, height, _], lanes) = (tile.size, tile.source.lanes());
-    let (span, len) = (tile.source.span(margin, width + 2 * margin), (width + 2 * margin) * lanes);
+    let (span, len) = (tile.span(margin), (width + 2 * margin) * lanes);
     let stride = stride_for::<C::Single>(len + C::Single::RUN);
     // A row of singles, and then one of windows.
     let rows = rows.zeroed(2 * stride);

@@ -71,7 +71,7 @@ fn blur_tile<N: Number>(tile: &mut Tile<'_>, scratch: &mut Scratch, along: &[N],
     let [ring, columns, row, starts, _] = scratch;
     let ([width, height, _], lanes, strip) = (tile.size, tile.source.lanes(), 2 * N::RUN);
     let (margin, reach) = (along.len() - 1, down.len() - 1);
-    let (span, len) = (tile.source.span(margin, width + 2 * margin), (width + 2 * margin) * lanes);
+    let (span, len) = (tile.span(margin), (width + 2 * margin) * lanes);
     let (stride, ring_rows) = (stride_for::<N>(len + strip), 2 * reach + BATCH);
     let (ring, columns) = (ring.take(ring_rows * stride), columns.zeroed(BATCH * stride));
     let (row, starts) = (row.take((width * lanes).next_multiple_of(strip)), starts.take::<u32>(ring_rows));

@@ -8,6 +8,11 @@ use super::Number;
 pub struct Ahead(pub(super) [(usize, usize); 2]);
 
 impl Ahead {
+    /// The same rows, counted from a later sample.
+    pub fn from(self, sample: usize) -> Self {
+        Self(self.0.map(|(address, bytes)| (address + sample * bytes, bytes)))
+    }
+
     /// Asks the cache for both rows at a sample. It is only a hint, so a sample past their ends does no harm.
     #[inline(always)]
     pub fn fetch(self, sample: usize) {

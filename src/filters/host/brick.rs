@@ -49,7 +49,7 @@ impl Brick {
     pub fn load<'b>(&self, tile: &mut Tile<'_>, buffer: &'b mut Buffer, spare: &mut Buffer) -> &'b mut [f32] {
         let values = buffer.zeroed(self.components * self.plane);
         let (width, lanes) = (tile.size[0] + 2 * self.halo[0], tile.source.lanes());
-        let (span, voxels) = (tile.source.span(self.halo[0], width), spare.take(width * lanes));
+        let (span, voxels) = (tile.span(self.halo[0]), spare.take(width * lanes));
         let along = |axis: usize| -(self.halo[axis] as isize)..(tile.size[axis] + self.halo[axis]) as isize;
         for z in along(2) {
             for y in along(1) {

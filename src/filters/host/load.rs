@@ -77,9 +77,10 @@ impl<'a> Reader<'a> {
         self.block.lanes
     }
 
-    /// The `len` voxels from `-margin` on, which must meet the tile.
-    pub fn span(&self, margin: usize, len: usize) -> Span {
-        let (first, before) = (self.origin[0].saturating_sub(margin), margin.saturating_sub(self.origin[0]));
+    /// The `len` voxels from `start` on, which must meet the tile.
+    pub fn span(&self, start: isize, len: usize) -> Span {
+        let start = self.origin[0] as isize + start;
+        let (first, before) = (start.max(0) as usize, start.min(0).unsigned_abs());
         let (lanes, inside) = (self.lanes(), (len - before).min(self.size[0] - first));
         Span { first, lanes, before: before * lanes, inside: inside * lanes }
     }

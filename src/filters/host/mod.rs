@@ -16,7 +16,7 @@ pub use brick::Brick;
 pub use number::{FIXED_ONE, Number, is_8_bit};
 pub use scratch::{Buffer, Scratch, stride_for};
 pub use tiles::{Axes, Tile, Tiling};
-pub use vector::{EXP2_BIAS, RUN, Run, minus_exp2, part, part_mut};
+pub use vector::{EXP2_BIAS, RUN, Run, minus_exp2, part, part_mut, precise_minus_exp2};
 
 use super::CpuPass;
 
@@ -43,7 +43,7 @@ pub fn copy() -> CpuPass {
         tiling.run(job.in_stored_units(), cancel, &|tile, _| {
             for [y, z] in tile.rows() {
                 with_type!(tile.source.sample_type(), T => {
-                    let span = tile.source.span(0, tile.size[0]);
+                    let span = tile.span(0);
                     let [row] = tile.source.stored::<T, 1>(span, [[y as isize, z as isize]]);
                     tile.target.write_stored([y, z], row);
                 });

@@ -67,6 +67,11 @@ pub struct Tile<'a> {
 }
 
 impl Tile<'_> {
+    /// The tile's width, and `margin` more voxels on each side.
+    pub fn span(&self, margin: usize) -> Span {
+        self.source.span(-(margin as isize), self.size[0] + 2 * margin)
+    }
+
     /// A span of the source at one y, and the target's row at another, in the first slice.
     pub fn ahead(&self, span: Span, source_y: isize, target_y: usize) -> Ahead {
         Ahead([self.source.ahead(span, [source_y, 0]), self.target.ahead([target_y, 0])])

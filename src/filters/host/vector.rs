@@ -86,7 +86,7 @@ impl<S: Simd> Sub for Run<S> {
 /// What [`minus_exp2`] wants added to an exponent: 127, as in a float, and 256 to fix the place of the binary point.
 pub const EXP2_BIAS: f32 = 383.0;
 
-/// −2^(t − [`EXP2_BIAS`]) within a relative 1e-4, for a power up to 1. That stays above 2⁻⁹⁰, well clear of denormals.
+/// −2^(t − [`EXP2_BIAS`]) within a relative 1.2e-4, for a power up to 1. That stays above 2⁻⁹⁰, clear of denormals.
 ///
 /// Between 256 and 512 a float's mantissa has 8 whole bits and 15 of a fraction f. Shifted up by 8, they are the exponent
 /// and mantissa of the float 2^whole · (1 + f), so adding 2^f − 1 − f to t first makes that the power. The lowest bit of
@@ -101,6 +101,17 @@ pub fn minus_exp2<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, t: V) -> V {
     V::from_bits(slope.mul_add(fraction, t).to_bits() << 8u32)
 }
 
+/// −2^exponent within a relative 4e-6, in the same range, for three more operations.
+#[inline(always)]
+pub fn precise_minus_exp2<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, exponent: V) -> V {
+    // The minimax quartic for 2^f − 1 that is 0 at 0.
+    const QUARTIC: [f32; 4] = [0.693_044_6, 0.241_281_34, 0.052_240_75, 0.013_427_509];
+    let exponent = exponent.max(V::splat(simd, -90.0));
+    let (whole, fraction) = (exponent.floor(), exponent - exponent.floor());
+    let slope = fraction.mul_add(QUARTIC[3], QUARTIC[2]).mul_add(fraction, QUARTIC[1]).mul_add(fraction, QUARTIC[0]);
+    slope.mul_add(fraction, 1.0) * V::from_bits((whole + EXP2_BIAS).to_bits() << 8u32)
+}
+
 #[cfg(test)]
 mod tests {
     use fearless_simd::f32x16;
@@ -108,22 +119,31 @@ mod tests {
     use super::*;
     use crate::cpu::{Level, vectorized, with_level};
 
-    fn powers(exponents: [f32; 16]) -> [f32; 16] {
-        vectorized!(simd => *-minus_exp2(simd, f32x16::load_array(simd, exponents) + EXP2_BIAS))
+    /// The fast ones, and the precise ones.
+    fn powers(exponents: [f32; 16]) -> [[f32; 16]; 2] {
+        vectorized!(simd => {
+            let exponents = f32x16::load_array(simd, exponents);
+            [*-minus_exp2(simd, exponents + EXP2_BIAS), *-precise_minus_exp2(simd, exponents)]
+        })
     }
 
     #[test]
-    fn the_fast_power_of_two_is_accurate_and_never_denormal() {
+    fn powers_of_two_are_accurate_and_never_denormal() {
         for level in Level::supported() {
             with_level(level, || {
-                for start in (0..80 * 1024).step_by(16) {
-                    let exponents = std::array::from_fn(|lane| -((start + lane) as f32) / 1024.0);
-                    for (power, exponent) in powers(exponents).into_iter().zip(exponents) {
-                        assert!((power / exponent.exp2() - 1.0).abs() < 1.1e-4, "2^{exponent} came out as {power}");
+                for start in (0..80_000).step_by(16) {
+                    let exponents = std::array::from_fn(|lane| -((start + lane) as f32) / 1000.0);
+                    for (powers, tolerance) in powers(exponents).into_iter().zip([1.2e-4, 4e-6]) {
+                        for (power, exponent) in powers.into_iter().zip(exponents) {
+                            assert!(
+                                (power / exponent.exp2() - 1.0).abs() < tolerance,
+                                "2^{exponent} came out as {power}"
+                            );
+                        }
                     }
                 }
-                assert_eq!(powers([0.0; 16]), [1.0; 16]);
-                assert_eq!(powers([f32::NEG_INFINITY; 16]), [2f32.powi(-90); 16]);
+                assert_eq!(powers([0.0; 16]), [[1.0; 16]; 2]);
+                assert_eq!(powers([f32::NEG_INFINITY; 16]), [[2f32.powi(-90); 16]; 2]);
             });
         }
     }

@@ -7,7 +7,7 @@ use crate::filters::{CpuPass, Settings, taps};
 pub fn passes(settings: &Settings) -> Vec<CpuPass> {
     let radius = settings.radius("radius");
     let falloff = radius.map(|radius| ((2 * radius + 1) as f64).powi(-2));
-    let weights = Weights { radius, falloff, likeness: settings.number("h").powi(-2) };
+    let weights = Weights { radius, falloff, likeness: settings.number("h").powi(-2), precise: false };
     // A pixel agrees with itself, so this many neighbours put it over the share.
     let enough = (SMOOTH_SHARE * taps(radius)).floor() as f32;
     let (keep, edges) = (settings.number("keep") as f32, settings.is("show", "edges"));

@@ -15,8 +15,10 @@ use crate::raster::Sample;
 
 /// The bytes in a slot of the network: enough vectors that reading a step costs little beside doing it.
 const SLOT_BYTES: usize = 128;
+/// A tile with rows this long stays in the second-level cache.
+const ROW_BYTES: usize = 4096;
+
 type Slot = [[u8; 64]; SLOT_BYTES / 64];
-const ROW_BYTES: usize = 2048;
 
 pub fn passes(settings: &Settings) -> Vec<CpuPass> {
     let halo = settings.radius("radius");
@@ -24,14 +26,12 @@ pub fn passes(settings: &Settings) -> Vec<CpuPass> {
     vec![CpuPass::cpu(halo, move |job, cancel| {
         let axes = Axes::for_size(job.region.size());
         let radius = axes.order(halo);
-        if radius == [1, 1, 0]
-            && axes.order(job.region.size())[0] * job.source.voxel_bytes() >= 4 * small::WIDEST_VECTOR
-        {
+        if radius == [1, 1, 0] {
             return small::three_by_three(job.in_stored_units(), axes, cancel);
         }
         let network = networks[axes.0[0]][axes.0[1]].get_or_init(|| Network::new(radius));
         let voxels = |bytes: usize| bytes / job.source.voxel_bytes();
-        let largest = [voxels(ROW_BYTES), 64, if radius[2] == 0 { 1 } else { 4 }];
+        let largest = [voxels(ROW_BYTES), if radius[1] < 4 { 32 } else { 64 }, if radius[2] == 0 { 1 } else { 4 }];
         let tiling = Tiling { axes, largest, overhead: [voxels(SLOT_BYTES), network.rows() / 2, 0] };
         tiling.run(job.in_stored_units(), cancel, &|tile, scratch| {
             with_type!(tile.source.sample_type(), T => filter_tile::<T>(tile, scratch, radius, network))
@@ -61,7 +61,7 @@ fn filter_tile<T: Ordered>(
 ) -> Result<()> {
     let [samples, slots, results, ..] = scratch;
     let ([width, height, depth], lanes, slot) = (tile.size, tile.source.lanes(), SLOT_BYTES / size_of::<T>());
-    let (span, len) = (tile.source.span(radius[0], width + 2 * radius[0]), (width + 2 * radius[0]) * lanes);
+    let (span, len) = (tile.span(radius[0]), (width + 2 * radius[0]) * lanes);
     let stride = len.next_multiple_of(slot) + slot / 2;
     let slice = (height.next_multiple_of(network.rows()) + 2 * radius[1]) * stride;
     let samples = samples.take::<T>((depth + 2 * radius[2]) * slice + slot);

@@ -8,9 +8,9 @@ use crate::error::Result;
 use crate::filters::CpuJob;
 use crate::filters::host::{Ahead, Axes, Scratch, Tile, Tiling, part, part_mut, with_type};
 
-/// In bytes.
-pub const WIDEST_VECTOR: usize = 64;
-/// Nine rows of this length are in use at once.
+/// So many voxels are a whole number of vectors, whatever their type and the level.
+const BLOCK: usize = 64;
+/// The eight rows that are in use at once fit the first-level cache.
 const ROW_BYTES: usize = 4096;
 
 /// Orders each pair of places in turn.
@@ -20,7 +20,7 @@ macro_rules! exchange {
     )*};
 }
 
-/// Goes row by row, straight into the target, since memory is what limits it.
+/// Goes row by row, straight from the source into the target, since memory is what limits it.
 pub fn three_by_three(job: CpuJob<'_>, axes: Axes, cancel: &Cancel) -> Result<()> {
     let tiling = Tiling { axes, largest: [ROW_BYTES / job.source.voxel_bytes(), 256, 1], overhead: [1024, 1, 0] };
     tiling.run(job, cancel, &|tile, scratch| {
@@ -29,19 +29,32 @@ pub fn three_by_three(job: CpuJob<'_>, axes: Axes, cancel: &Cancel) -> Result<()
     })
 }
 
-fn three_by_three_tile<T: Ordered>(tile: &mut Tile<'_>, [row, sorted, ..]: &mut Scratch) {
-    let ([width, height, _], lanes, vector) = (tile.size, tile.source.lanes(), WIDEST_VECTOR / size_of::<T>());
-    let (span, len) = (tile.source.span(1, width + 2), (width * lanes).next_multiple_of(vector));
-    let (row, sorted) = (row.take::<T>(len + 2 * lanes), sorted.take::<T>(6 * len));
+fn three_by_three_tile<T: Ordered>(tile: &mut Tile<'_>, [padded, sorted, ..]: &mut Scratch) {
+    let ([width, height, _], lanes) = (tile.size, tile.source.lanes());
+    let len = width.next_multiple_of(BLOCK) * lanes;
+    let (padded, sorted) = (padded.take::<T>((BLOCK + 2) * lanes), sorted.take::<T>(6 * len));
     let (mut older, mut newer) = sorted.split_at_mut(3 * len);
+    // Only a row's first and last block can meet an edge, and need a padded copy.
+    let cuts = [0, BLOCK, ((width - 1) / BLOCK * BLOCK).max(BLOCK), width.next_multiple_of(BLOCK)];
     for y in -1..=height as isize {
-        tile.source.read_stored(span, [y, 0], &mut row[..(width + 2) * lanes]);
-        let ahead = tile.ahead(span, y + 1, y.max(0) as usize);
-        match usize::try_from(y - 1) {
-            Ok(above) => {
-                tile.target.write_with([above, 0], |medians| next_row(row, lanes, older, newer, medians, ahead))
+        let ahead = tile.ahead(tile.span(0), y + 1, y.max(0) as usize);
+        let mut fill = |medians: &mut [T]| {
+            for (index, &[start, end]) in cuts.array_windows().enumerate().filter(|(_, [start, end])| start < end) {
+                let span = tile.source.span(start as isize - 1, end - start + 2);
+                let row = if index == 1 {
+                    tile.source.stored(span, [[y, 0]])[0]
+                } else {
+                    tile.source.read_stored(span, [y, 0], padded);
+                    &*padded
+                };
+                let (first, threes) = (start * lanes, 3 * start * lanes..3 * end * lanes);
+                let medians = medians.get_mut(first..).unwrap_or_default();
+                next_row(row, lanes, &mut older[threes.clone()], &newer[threes], medians, ahead.from(first));
             }
-            Err(_) => next_row(row, lanes, older, newer, &mut [], ahead),
+        };
+        match usize::try_from(y - 1) {
+            Ok(above) => tile.target.write_with([above, 0], fill),
+            Err(_) => fill(&mut []),
         }
         std::mem::swap(&mut older, &mut newer);
     }

@@ -68,6 +68,11 @@ fn a_box_leaves_no_trace_beyond_a_bright_area() {
 }
 
 #[test]
+fn many_bilateral_passes_stay_accurate() {
+    check_at_every_level("bilateral:radius=2,passes=16", &scene(header([60, 40, 1], 3, SampleType::F32), 1));
+}
+
+#[test]
 fn many_small_tiles_agree_with_the_formula() {
     for step in ["box", "gaussian:sigma=1", "median", "bilateral:radius=2", "nlm:search=1,patch=1", "quick-nlm"] {
         for size in [[150, 45, 1], [21, 14, 13]] {

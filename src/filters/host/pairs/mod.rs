@@ -19,6 +19,8 @@ pub struct Weights {
     pub radius: [usize; 3],
     pub falloff: [f64; 3],
     pub likeness: f64,
+    /// For a result that later passes will sharpen, errors and all. It does not go with a [`Vote`].
+    pub precise: bool,
 }
 
 /// Makes a filter's result depend on how many neighbours agree with a voxel.
@@ -53,11 +55,14 @@ fn filter_tile(tile: &mut Tile<'_>, scratch: &mut Scratch, weights: &Weights, vo
     let sums = sums.zeroed((brick.components + 1 + usize::from(vote.is_some())) * brick.plane);
     let agreeing = vote.map_or(0.0, |vote| -vote.agreeing_weight as f32);
     let mut planes = Planes { values, sums, plane: brick.plane, agreeing };
-    let add_row = match (brick.components, vote.is_some()) {
-        (1, false) => add_row::<1, 2, false>,
-        (1, true) => add_row::<1, 2, true>,
-        (_, false) => add_row::<3, 1, false>,
-        (_, true) => add_row::<3, 1, true>,
+    let add_row = match (brick.components, vote.is_some(), weights.precise) {
+        (1, false, false) => add_row::<1, 2, false, false>,
+        (1, false, true) => add_row::<1, 2, false, true>,
+        (1, true, false) => add_row::<1, 2, true, false>,
+        (_, false, false) => add_row::<3, 1, false, false>,
+        (_, false, true) => add_row::<3, 1, false, true>,
+        (_, true, false) => add_row::<3, 1, true, false>,
+        (_, true, true) => unreachable!("a vote ends its step"),
     };
     let [reach, rows, slices] = weights.radius;
     let partners = partners.take((reach + 1) * (2 * rows + 1) * (2 * slices + 1));

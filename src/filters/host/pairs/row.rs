@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 
 use super::Weights;
 use crate::cpu::vectorized;
-use crate::filters::host::{Brick, EXP2_BIAS, minus_exp2, part, part_mut};
+use crate::filters::host::{Brick, EXP2_BIAS, minus_exp2, part, part_mut, precise_minus_exp2};
 
 /// The scaled values, and laid out like them the sums: one plane for each component, the weights and perhaps the counts.
 pub struct Planes<'a> {
@@ -18,7 +18,7 @@ pub struct Planes<'a> {
     pub agreeing: f32,
 }
 
-/// A row that the voxels of another are paired with, and the biased exponent of its spatial weight at two steps along x.
+/// A row that the voxels of another are paired with, and the exponent of its spatial weight at two steps along x.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Partner {
@@ -55,12 +55,13 @@ impl<'a> Row<'a> {
         let falloff = weights.falloff.map(|falloff| (falloff * LOG2_E) as f32);
         let far = |axis: usize, step: isize| falloff[axis] * (step * step) as f32;
         let (reach, count) = (weights.radius[0], steps(1, y).len() * steps(2, z).len());
+        let bias = if weights.precise { 0.0 } else { EXP2_BIAS };
         let (mut index, mut earlier) = (0, 0);
         for dz in steps(2, z) {
             for dy in steps(1, y) {
                 let (start, across) = (brick.index([0, y + dy, z + dz]) as u32, far(1, dy) + far(2, dz));
                 for dx in 0..reach + 1 {
-                    let exponent = |dx: usize| EXP2_BIAS - (across + far(0, dx as isize));
+                    let exponent = |dx: usize| bias - (across + far(0, dx as isize));
                     partners[dx * count + index] = Partner { start, exponents: [exponent(dx), exponent(dx + 1)] };
                 }
                 index += 1;
@@ -72,9 +73,12 @@ impl<'a> Row<'a> {
 }
 
 /// Takes `STEPS` steps along x at a time, as registers allow, which then share the loads and stores of a partner.
-pub fn add_row<const C: usize, const STEPS: usize, const VOTE: bool>(planes: &mut Planes<'_>, row: &Row<'_>) {
+pub fn add_row<const C: usize, const STEPS: usize, const VOTE: bool, const PRECISE: bool>(
+    planes: &mut Planes<'_>,
+    row: &Row<'_>,
+) {
     vectorized!(move simd => {
-        let mut planes = Parts::<C, VOTE>::of(planes);
+        let mut planes = Parts::<C, VOTE, PRECISE>::of(planes);
         for x in (0..row.width + row.reach).step_by(width_of(simd)) {
             let mut step = 0;
             while step <= row.reach {
@@ -92,7 +96,7 @@ pub fn add_row<const C: usize, const STEPS: usize, const VOTE: bool>(planes: &mu
 }
 
 /// The planes as slices of one length, which share their bounds checks.
-struct Parts<'a, const C: usize, const VOTE: bool> {
+struct Parts<'a, const C: usize, const VOTE: bool, const PRECISE: bool> {
     values: [&'a [f32]; C],
     sums: [&'a mut [f32]; C],
     weights: &'a mut [f32],
@@ -110,7 +114,7 @@ struct Voxels<S: Simd, const C: usize> {
 }
 
 #[allow(clippy::needless_range_loop, reason = "plain indices keep the small arrays in registers")]
-impl<'a, const C: usize, const VOTE: bool> Parts<'a, C, VOTE> {
+impl<'a, const C: usize, const VOTE: bool, const PRECISE: bool> Parts<'a, C, VOTE, PRECISE> {
     #[inline(always)]
     fn of(planes: &'a mut Planes<'_>) -> Self {
         let (plane, mut rest) = (planes.plane, &mut *planes.sums);
@@ -160,7 +164,7 @@ impl<'a, const C: usize, const VOTE: bool> Parts<'a, C, VOTE> {
             differences[c] -= own.values[c];
             exponent = (-differences[c]).mul_add(differences[c], exponent);
         }
-        let weight = minus_exp2(simd, exponent);
+        let weight = if PRECISE { precise_minus_exp2(simd, exponent) } else { minus_exp2(simd, exponent) };
         for c in 0..C {
             own.sums[c] = weight.mul_add(differences[c], own.sums[c]);
             other.sums[c] = (-weight).mul_add(differences[c], other.sums[c]);
