@@ -17,12 +17,19 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 TEMPLATE = "nilearn/datasets/data/mni_icbm152_t1_tal_nlin_sym_09a_converted.nii.gz"
 PHOTO_STEP = "bilateral:radius=5,sigma-space=4,sigma-range=25"
 BRAIN_SIGMA = 8.0
 
 # Each function imports what it needs, so that the peer's time holds only the imports that its own script would have.
+
+
+def nifti() -> Any:
+    import nibabel
+
+    return nibabel.Nifti1Image
 
 
 def make_photos(folder: Path, count: int, size: str) -> None:
@@ -33,7 +40,8 @@ def make_photos(folder: Path, count: int, size: str) -> None:
     width, height = map(int, size.split("x"))
     random = np.random.default_rng(1)
     files = []
-    for photo in (data.astronaut(), data.chelsea(), data.coffee(), data.rocket()):
+    for name in ("astronaut", "chelsea", "coffee", "rocket"):
+        photo = getattr(data, name)()
         noisy = cv2.resize(photo[..., ::-1], (width, height)) + random.normal(0, 6, (height, width, 3))
         files.append(cv2.imencode(".jpg", np.clip(noisy, 0, 255).astype(np.uint8))[1].tobytes())
     for index in range(count):
@@ -41,15 +49,14 @@ def make_photos(folder: Path, count: int, size: str) -> None:
 
 
 def make_brains(folder: Path, count: int, side: int) -> None:
-    import nibabel
     import numpy as np
 
     path = Path(str(importlib.metadata.distribution("nilearn").locate_file(TEMPLATE)))
-    volume = nibabel.Nifti1Image.from_filename(path).get_fdata()
+    volume = nifti().from_filename(path).get_fdata()
     clean = volume[tuple(slice(max(0, size - side) // 2, (size + side) // 2) for size in volume.shape)]
     real, imaginary = np.random.default_rng(1).normal(0, BRAIN_SIGMA, (2, *clean.shape))
     noisy = np.hypot(clean * 255 / volume.max() + real, imaginary).round().astype(np.int16)
-    nibabel.Nifti1Image(noisy, np.eye(4)).to_filename(first := folder / "000.nii.gz")
+    nifti()(noisy, np.eye(4)).to_filename(first := folder / "000.nii.gz")
     for index in range(1, count):
         (folder / f"{index:03}.nii.gz").write_bytes(first.read_bytes())
 
@@ -64,13 +71,12 @@ def peer_photo(source: Path, target: Path) -> None:
 
 
 def peer_brain(source: Path, target: Path, search: int, method: str) -> None:
-    import nibabel
     from dipy.denoise.nlmeans import nlmeans
 
-    image = nibabel.Nifti1Image.from_filename(source)
+    image = nifti().from_filename(source)
     options = {"patch_radius": 1, "block_radius": search, "rician": True, "num_threads": 1, "method": method}
     result = nlmeans(image.get_fdata(), BRAIN_SIGMA, **options)
-    nibabel.Nifti1Image(result.round().astype("int16"), image.affine).to_filename(target)
+    nifti()(result.round().astype("int16"), image.affine).to_filename(target)
 
 
 def peer(arguments: argparse.Namespace) -> None:

@@ -26,6 +26,8 @@ from skimage import data
 from skimage.restoration import denoise_nl_means
 
 Image = NDArray[Any]
+# Its constructor has no annotations.
+Nifti: Any = nibabel.Nifti1Image
 # The cells of a table's row, and whether it is within its limits.
 Row = tuple[dict[str, str], bool]
 
@@ -69,14 +71,14 @@ class Study:
         if image.dtype == np.uint8:
             cv2.imwrite(str(path := self.folder / f"{name}.png"), image)
         else:
-            nibabel.Nifti1Image(image, np.eye(4)).to_filename(path := self.folder / f"{name}.nii")
+            Nifti(image, np.eye(4)).to_filename(path := self.folder / f"{name}.nii")
         return path
 
     def filtered(self, path: Path, step: str) -> Image:
         output = self.folder / ("out.nii" if path.suffix == ".nii" else "out.png")
         self.call("apply", path, "-f", step, "-o", output, "--force")
         if path.suffix == ".nii":
-            return np.array(nibabel.Nifti1Image.from_filename(output).dataobj)
+            return np.array(Nifti.from_filename(output).dataobj)
         return np.asarray(cv2.imread(str(output), cv2.IMREAD_UNCHANGED))
 
     def sweep(self, clean: Image, path: Path, step: str, start: float) -> float:
@@ -96,7 +98,7 @@ class Study:
     def brain_block(self) -> Image:
         """A block at the side of the brain, so that a part of it is air."""
         path = Path(str(importlib.metadata.distribution("nilearn").locate_file(TEMPLATE)))
-        volume = nibabel.Nifti1Image.from_filename(path).get_fdata()
+        volume = Nifti.from_filename(path).get_fdata()
         top, front = (max(0, middle - self.block // 2) for middle in (94, 116))
         left = max(0, min(16, volume.shape[0] - self.block))
         block = volume[left : left + self.block, front : front + self.block, top : top + self.block]

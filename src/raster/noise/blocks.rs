@@ -131,8 +131,8 @@ impl<'a> Sampler<'a> {
         // Clipping a share p of normal noise leaves (1 − p)^1.6 of its variance, to within 4% up to a half.
         let gain = (1.0 - clipped.min(0.5)).powf(-1.6);
         let mut energy = [[[0.0; BANDS]; 3]; 2];
-        for component in 0..planes.len() {
-            let coefficients = transform(&transform(&opponent(planes, component)));
+        let spectra = (0..planes.len()).map(|component| transform(&transform(&opponent(planes, component))));
+        for (component, coefficients) in spectra.enumerate() {
             for (index, coefficient) in coefficients.as_flattened().iter().enumerate().skip(1) {
                 energy[(index + index / SIDE) % 2][component][BAND_OF[index]] += gain * coefficient * coefficient;
             }
