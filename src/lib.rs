@@ -39,6 +39,9 @@ mod cli;
 
 mod library;
 
+#[cfg(feature = "board")]
+#[doc(hidden)]
+pub use bench::board::main as board_main;
 #[doc(hidden)]
 pub use cli::main;
 pub use error::{Error, Result};

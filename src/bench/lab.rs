@@ -12,6 +12,8 @@ use crate::pipeline::Device;
 
 const LEAST_READINGS: usize = 3;
 const MOST_READINGS: usize = 200;
+/// One reading this long averages out the noise by itself.
+const STEADY_MS: f64 = 200.0;
 /// Short work on a GPU is queued several times for one reading, up to about this long, to hide the gap before it starts.
 const READING_MS: f64 = 1.0;
 const MOST_QUEUED: f64 = 16.0;
@@ -37,7 +39,13 @@ pub fn run(options: &Options, device: &Device, cancel: &Cancel, progress: &mut d
     let mut lab = Lab::new(device, options.quick, cancel, progress);
     lab.properties = host.gpus.iter().find(|gpu| Some(gpu.ordinal) == device.gpu().map(Gpu::ordinal)).cloned();
     if let Some(gpu) = device.gpu() {
-        lab.idle_watts = lab.sustain(gpu, || Ok(std::thread::sleep(Duration::from_millis(10))))?.0.watts;
+        lab.idle_watts = lab
+            .sustain(gpu, || {
+                std::thread::sleep(Duration::from_millis(10));
+                Ok(())
+            })?
+            .0
+            .watts;
         if lab.idle_watts.is_none() {
             lab.notices.push("the driver gives no power readings for this GPU".into());
         }
@@ -94,6 +102,13 @@ impl Stopwatch {
         })
     }
 
+    pub fn on_cpu(self, mut work: impl FnMut()) -> Result<f64> {
+        self.on_host(|| {
+            work();
+            Ok(())
+        })
+    }
+
     /// For work that is queued on the GPU's stream.
     pub fn on_gpu(self, gpu: &Gpu, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
         let timer = Timer::new(gpu)?;
@@ -104,7 +119,11 @@ impl Stopwatch {
 
     fn median(self, mut reading: impl FnMut() -> Result<f64>) -> Result<f64> {
         let (started, mut readings) = (Instant::now(), Vec::new());
-        while readings.len() < LEAST_READINGS || (readings.len() < MOST_READINGS && started.elapsed() < self.0) {
+        let enough = |readings: &[f64]| match readings.len() {
+            ..LEAST_READINGS => readings.first().is_some_and(|&first| first > STEADY_MS),
+            count => count == MOST_READINGS || started.elapsed() > self.0,
+        };
+        while !enough(&readings) {
             readings.push(reading()?);
         }
         readings.sort_by(f64::total_cmp);
@@ -150,7 +169,7 @@ impl<'a> Lab<'a> {
             quick,
             cancel,
             suite: Suite::Filters,
-            stopwatch: Stopwatch(Duration::from_millis(if quick { 15 } else { 100 })),
+            stopwatch: Stopwatch(Duration::from_millis(if quick { 15 } else { 60 })),
             measurements: Vec::new(),
             notices: Vec::new(),
             idle_watts: None,
@@ -172,9 +191,12 @@ impl<'a> Lab<'a> {
     /// Keeps what `measure` finds, unless it would keep the CPU too long or does not fit the GPU.
     pub fn record(&mut self, case: &Case, on: Processor, measure: impl FnOnce(&Self) -> Result<Outcome>) -> Result<()> {
         self.cancel.check()?;
-        let smaller = self.measurements.iter().rfind(|other| other.case == case.name && other.on == on);
-        let expected_ms = smaller.map_or(0.0, |smaller| case.work / smaller.rate * 1e3);
-        if on != Processor::Gpu && expected_ms > self.choose(120.0, 1000.0) {
+        // By the best rate so far, since at small sizes the time is mostly that of waking the threads.
+        let comparable =
+            |other: &&Measurement| other.case == case.name && [on, Processor::OneThread].contains(&other.on);
+        let best = self.measurements.iter().filter(comparable).map(|other| other.rate).reduce(f64::max);
+        let expected_ms = best.map_or(0.0, |rate| case.work / rate * 1e3);
+        if on != Processor::Gpu && expected_ms > self.choose(100.0, 1000.0) {
             return Ok(());
         }
         let (suite, size) = (self.suite, case.size as u64);

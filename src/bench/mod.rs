@@ -1,19 +1,25 @@
 //! What this machine can do: the timing suites, their results, the report page and the board.
 
+#[cfg(feature = "board")]
+pub mod board;
 mod break_even;
 mod host;
 mod lab;
 mod recipe;
+mod report;
 mod results;
 mod roofline;
 mod suites;
 mod table;
 mod units;
+mod upload;
 
 pub use host::Host;
 pub use lab::{Options, Progress, run};
 pub use recipe::{launches, race};
+pub use report::page;
 pub use results::{Processor, Results, Suite};
 pub use roofline::{Ceilings, Place};
 pub use table::{Table, tables};
 pub use units::figure;
+pub use upload::Upload;

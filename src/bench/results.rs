@@ -53,6 +53,7 @@ impl Suite {
             Self::Filters | Self::Frames => format!("{} pixels", count(size)),
             Self::Bandwidth => bytes(size),
             Self::Gemm => format!("{size:.0}²"),
+            Self::Arrays if size.log2().fract() == 0.0 => format!("2^{} keys", size.log2()),
             Self::Arrays => format!("{} keys", count(size)),
             Self::Variants => format!("{} per block", short(size)),
         }
@@ -222,12 +223,15 @@ impl Results {
 
     fn consistent(&self) -> Result<(), &'static str> {
         let on_gpu = self.measurements.iter().any(|measurement| measurement.on == Processor::Gpu);
+        let mut ceilings = self.gpu_ceilings.iter().chain([&self.cpu_ceilings]);
         if self.host.gpus.len() > MAX_GPUS || cases(&self.measurements).len() > MAX_CASES {
             Err("it has too many GPUs or cases")
-        } else if on_gpu && self.measured_gpu().is_none() {
+        } else if on_gpu && self.measured_gpu().and(self.gpu_ceilings).is_none() {
             Err("it does not describe the GPU that was measured")
         } else if self.measurements.iter().any(|measurement| measurement.size == 0 || measurement.ms == 0.0) {
             Err("a size or a time is 0")
+        } else if ceilings.any(|ceilings| ceilings.bytes_per_s < 1.0 || ceilings.operations_per_s < 1.0) {
+            Err("a ceiling is 0")
         } else {
             Ok(())
         }

@@ -1,9 +1,10 @@
 //! The roofline: no work is faster than the device's arithmetic, nor than its memory can feed it.
 
 use std::hint::black_box;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fearless_simd::prelude::*;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::lab::Stopwatch;
@@ -49,13 +50,16 @@ impl Ceilings {
 
     fn of_cpu() -> Result<Self> {
         let (from, mut to) = (vec![1; COPY_BYTES], vec![0; COPY_BYTES]);
-        let copy_ms = STOPWATCH.on_host(|| Ok(copy_on_host(&from, &mut to)))?;
-        let mut operations = 0;
-        let ms = STOPWATCH.on_host(|| {
-            operations = rayon::broadcast(|_| vectorized!(simd => multiply_adds(simd, 1 << 20))).iter().sum();
-            Ok(())
-        })?;
-        Ok(Self { bytes_per_s: 2e3 * COPY_BYTES as f64 / copy_ms, operations_per_s: 1e3 * operations as f64 / ms })
+        let copy_ms = STOPWATCH.on_cpu(|| copy_on_host(&from, &mut to))?;
+        // In many small tasks and at its best, so that one busy core does not lower the ceiling of all.
+        let (begun, mut operations_per_s) = (Instant::now(), 0f64);
+        while begun.elapsed() < 2 * STOPWATCH.0 {
+            let (started, tasks) = (Instant::now(), 0..64 * rayon::current_num_threads());
+            let operations: usize =
+                tasks.into_par_iter().map(|_| vectorized!(simd => multiply_adds(simd, 1 << 14))).sum();
+            operations_per_s = operations_per_s.max(operations as f64 / started.elapsed().as_secs_f64());
+        }
+        Ok(Self { bytes_per_s: 2e3 * COPY_BYTES as f64 / copy_ms, operations_per_s })
     }
 
     fn of_gpu(gpu: &Gpu) -> Result<Self> {

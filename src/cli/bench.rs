@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Common;
-use crate::bench::{self, Options, Progress, Results, Suite, figure};
+use crate::bench::{self, Options, Progress, Results, Suite, Upload, figure};
 use crate::cpu::Cancel;
 use crate::formats;
 
@@ -26,10 +26,17 @@ pub struct Arguments {
     /// Replace an existing file
     #[arg(long)]
     force: bool,
+    /// Send the results to a filterscope-board, with the token in FILTERSCOPE_BOARD_TOKEN if it needs one
+    #[arg(long, value_name = "URL")]
+    upload: Option<String>,
+    /// For an https board, trust the certificates in this file in place of the public authorities
+    #[arg(long, value_name = "FILE.pem", requires = "upload")]
+    upload_ca: Option<PathBuf>,
 }
 
 pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
-    let Arguments { suites, quick, output, force } = arguments;
+    let Arguments { suites, quick, output, force, upload, upload_ca } = arguments;
+    let upload = upload.map(|url| Upload::new(&url, upload_ca.as_deref())).transpose()?;
     if let Some(path) = &output {
         formats::check_target(path, force)?;
     }
@@ -52,14 +59,16 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
     let printed = print(&results);
     results.notices.iter().for_each(|notice| eprintln!("note: {notice}"));
     let saved = output.map_or(Ok(()), |path| results.save(&path, force));
-    saved?;
+    let link = upload.map(|upload| upload.send(&results)).transpose();
+    let linked = link.iter().flatten().try_for_each(|link| writeln!(std::io::stdout(), "\n{link}"));
+    saved.and(link)?;
     let failures = results.failures();
     anyhow::ensure!(
         failures == 0,
         "{failures} of {} results are wrong; they are marked FAIL",
         results.measurements.len()
     );
-    Ok(printed?)
+    Ok(printed.and(linked)?)
 }
 
 fn print(results: &Results) -> std::io::Result<()> {

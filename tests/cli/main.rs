@@ -2,6 +2,9 @@
 
 mod apply;
 mod batch;
+mod bench;
+#[cfg(feature = "board")]
+mod board;
 mod calls;
 mod corpus;
 mod library;

@@ -43,7 +43,7 @@ fn sweep(lab: &mut Lab, sizes: &[usize]) -> Result<()> {
     for (&size, on) in sizes.iter().flat_map(|size| [(size, Processor::OneThread), (size, Processor::AllThreads)]) {
         lab.record(&case("host copy", size, 2.0), on, |_| {
             let mut copy = vec![0; size];
-            let ms = on.install(|| watch.on_host(|| Ok(copy_on_host(&data[..size], &mut copy))))?;
+            let ms = on.install(|| watch.on_cpu(|| copy_on_host(&data[..size], &mut copy)))?;
             Ok(Outcome { ms, passed: copy == data[..size], extras: Extras::default() })
         })?;
     }

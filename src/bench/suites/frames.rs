@@ -1,5 +1,6 @@
 //! Whole frames in a window: filter, view, presentation and panels. The window is this program, run with `--frames`.
 
+use std::ffi::OsStr;
 use std::io::{self, Read, Seek};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -25,9 +26,9 @@ struct Printed {
 }
 
 pub fn run(lab: &mut Lab) -> Result<()> {
-    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    if !cfg!(any(windows, target_os = "macos")) && !["DISPLAY", "WAYLAND_DISPLAY"].iter().any(is_set) {
-        lab.notices.push("frames is left out: there is no display".into());
+    // Without a display, `--frames` draws off screen. This scene cannot, so it tells whether a window really opens.
+    if let Err(cause) = open_window(["sample:scene", "--frames=1", "--device=cpu", "--size=64x64"]) {
+        lab.notices.push(format!("frames is left out: there is no display with OpenGL ({cause})"));
         return Ok(());
     }
     let filters = defaults().map(|(sample, step)| {
@@ -39,18 +40,10 @@ pub fn run(lab: &mut Lab) -> Result<()> {
         lab.begin(name, done, cases.len());
         let (header, arguments) =
             (sample(sample_name)?.into_parts().0, [format!("sample:{sample_name}"), flag.clone()]);
-        let recorded = lab.record(&Case { name, size: header.region().len(), work: 1.0 }, on, |lab| {
+        lab.record(&Case { name, size: header.region().len(), work: 1.0 }, on, |lab| {
             let outcome = measure(lab, &arguments)?;
             Ok(Outcome { extras: Extras { shape: Some(shape(header.size)), ..outcome.extras }, ..outcome })
-        });
-        match recorded {
-            // A display may be named and yet be out of reach, or lack OpenGL.
-            Err(Error::Failed(cause)) if done == 0 => {
-                lab.notices.push(format!("frames is left out: {cause}"));
-                break;
-            }
-            other => other?,
-        }
+        })?;
     }
     Ok(())
 }
@@ -80,7 +73,7 @@ fn measure(lab: &Lab, arguments: &[String]) -> Result<Outcome> {
 }
 
 /// What the window printed, and when: that is when its last frame ended.
-fn open_window<'a>(arguments: impl Iterator<Item = &'a String>) -> io::Result<(Printed, Instant)> {
+fn open_window(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> io::Result<(Printed, Instant)> {
     let mut errors = tempfile::tempfile()?;
     let mut command = Command::new(std::env::current_exe()?);
     let mut child =

@@ -57,7 +57,7 @@ impl Task {
     ) -> Result<(f64, Option<f64>, Vec<u32>)> {
         let mut output = vec![POISON; (self.output_words)(size)];
         let Some(gpu) = gpu else {
-            return Ok((watch.on_host(|| Ok((self.cpu)(size, input, &mut output)))?, None, output));
+            return Ok((watch.on_cpu(|| (self.cpu)(size, input, &mut output))?, None, output));
         };
         let allocate = |words: usize| gpu.allocate(4 * words);
         let (from, to, scratch) =
