@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::Common;
 use crate::bench::{self, Options, Progress, Results, Suite, Upload, figure};
 use crate::cpu::Cancel;
+use crate::error::Error;
 use crate::formats;
 
 const BAR_STEPS: u64 = 1000;
@@ -17,7 +18,7 @@ pub struct Arguments {
     /// Any of filters, frames, bandwidth, gemm, arrays and variants [default: all]
     #[arg(value_name = "SUITE")]
     suites: Vec<Suite>,
-    /// Fewer sizes and settings, in under half a minute
+    /// Fewer sizes and settings, and shorter runs
     #[arg(long)]
     quick: bool,
     /// Save the results as JSON, for `filterscope report`
@@ -39,6 +40,9 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
     let upload = upload.map(|url| Upload::new(&url, upload_ca.as_deref())).transpose()?;
     if let Some(path) = &output {
         formats::check_target(path, force)?;
+        // A folder that takes no file is better found before the minutes of measuring.
+        tempfile::tempfile_in(path.with_file_name("."))
+            .map_err(|error| Error::file(path, format!("its folder takes no file ({})", error.kind())))?;
     }
     let (device, cuda_error) = common.device.open()?;
     if let Some(why) = &cuda_error {
