@@ -9,7 +9,6 @@
 //! # Ok::<(), filterscope::Error>(())
 //! ```
 #![deny(missing_docs)]
-#![allow(dead_code, unused_imports)]
 
 mod error;
 

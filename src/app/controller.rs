@@ -20,6 +20,7 @@ use super::task::Wake;
 use super::waterfall::Waterfall;
 use crate::bench::figure;
 use crate::error::{Error, Result};
+use crate::pipeline::{DeviceChoice, Runner};
 use crate::raster::Raster;
 use crate::view::{Histogram, Layout, View, same_channels};
 
@@ -227,6 +228,16 @@ impl App {
         }
     }
 
+    /// For work beside the engine: the kind of device that it uses.
+    pub fn device_choice(&self) -> DeviceChoice {
+        let on_cpu = self.shown.hardware.device.gpu().is_none() && !self.shown.hardware.starting;
+        if on_cpu { DeviceChoice::Cpu } else { self.options.device }
+    }
+
+    pub fn runner(&self) -> Runner {
+        Runner::new(self.device_choice()).with_device_memory(self.options.device_memory)
+    }
+
     pub fn stop_engine(&mut self) {
         self.engine.stop();
     }
@@ -260,15 +271,13 @@ impl App {
         if due {
             self.animation.advance(&mut self.state, facts);
         }
-        let (round, feed) = self.sent.as_ref().map_or((0, None), |sent| (sent.round, sent.feed.clone()));
-        let mut request = Request {
-            source: facts.document.raster.clone(),
-            recipe: self.animation.recipe(&self.state, facts),
-            view: self.state.drawn_view(),
-            size: self.size,
-            round,
-            feed: feed.filter(|_| facts.document.is_scene()),
-        };
+        let recipe = self.animation.recipe(&self.state, facts);
+        let (edition, round, feed) = self.sent.as_ref().map_or((1, 0, None), |sent| {
+            (sent.edition + u64::from(sent.recipe != recipe), sent.round, sent.feed.clone())
+        });
+        let (source, feed) = (facts.document.raster.clone(), feed.filter(|_| facts.document.is_scene()));
+        let mut request =
+            Request { source, recipe, edition, view: self.state.drawn_view(), size: self.size, round, feed };
         if due && (self.state.continuous || facts.document.is_scene()) {
             request.round += 1;
             if facts.document.is_scene() {
@@ -336,10 +345,9 @@ impl App {
         let Some(document) = &self.document else { return "Filterscope".into() };
         let filters: Vec<&str> = self.state.chain.recipe.active().map(|step| step.spec.name).collect();
         let filters = if filters.is_empty() { "no filter".into() } else { filters.join(" + ") };
-        let figures = self
-            .meter
-            .recent()
-            .map(|reading| format!(" — {} FPS, {} ms", figure(reading.fps()), figure(reading.kernel_ms())));
+        let figures = self.meter.recent().map(|reading| {
+            format!(" — {} FPS, {} ms", figure(reading.fps()), figure(self.shown.filter_ms() + reading.view_ms))
+        });
         format!("{} — {filters}{} — Filterscope", document.name(), figures.unwrap_or_default())
     }
 }

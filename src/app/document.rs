@@ -16,6 +16,8 @@ pub struct Document {
     pub raster: Arc<Raster>,
     /// The same picture without noise.
     pub reference: Option<Arc<Raster>>,
+    /// Labels and values.
+    pub description: Vec<(&'static str, String)>,
     /// What it took to open it.
     pub options: OpenOptions,
 }
@@ -23,11 +25,11 @@ pub struct Document {
 impl Document {
     /// Takes a while, so it belongs in a task.
     pub fn new(path: PathBuf, raster: Raster, options: OpenOptions) -> Self {
-        raster.statistics();
+        let description = formats::describe(&raster);
         raster.noise(0);
         let sample = path.to_str().filter(|name| name.starts_with("sample:"));
         let reference = sample.and_then(formats::clean_sample).map(Arc::new);
-        Self { path, raster: Arc::new(raster), reference, options }
+        Self { path, raster: Arc::new(raster), reference, description, options }
     }
 
     pub fn name(&self) -> String {

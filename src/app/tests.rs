@@ -33,9 +33,7 @@ pub fn folder() -> tempfile::TempDir {
         ("e.hdr", cube),
     ];
     for (name, header) in headers {
-        let name = name.replace(".hdr", ".img");
-        let options = SaveOptions { format: name.ends_with(".img").then(|| "envi".into()), ..SaveOptions::default() };
-        formats::save(&scene(header, 1), &folder.path().join(name), &options).unwrap();
+        formats::save(&scene(header, 1), &folder.path().join(name), &SaveOptions::default()).unwrap();
     }
     std::fs::write(folder.path().join("c.png"), b"\x89PNG\r\n\x1a\n and then nothing of use").unwrap();
     std::fs::write(folder.path().join("f.bin"), [7; 24]).unwrap();

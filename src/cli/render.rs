@@ -45,6 +45,7 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
     let device = if automatic { Device::Cpu } else { common.device.open()?.0 };
     let source = common.open(&input)?;
     let plan = Plan::new(&recipe, &source)?;
+    plan.notices().for_each(|notice| eprintln!("warning: {notice}"));
     let view_with = |histogram: &dyn Fn(usize, usize) -> Histogram| -> Result<(View, [usize; 2])> {
         let view = flags.view(stored.clone(), &source, plan.header(), histogram)?;
         let size = view.size.unwrap_or_else(|| Layout::natural_size(plan.header(), &view));

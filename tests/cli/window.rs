@@ -83,11 +83,9 @@ impl Drop for Window {
     }
 }
 
-/// The largest difference in the middle of two pictures, since the window and `render` have different backdrops.
-fn difference(folder: &Path, a: &str, b: &str) -> u8 {
-    let middle =
-        |name: &str| image::open(folder.join(name)).unwrap().crop_imm(160, 170, 400, 300).into_rgb8().into_raw();
-    middle(a).into_iter().zip(middle(b)).map(|(a, b)| a.abs_diff(b)).max().unwrap()
+/// The largest between two pictures.
+fn difference(folder: &Path, a: &str, b: &str) -> f64 {
+    json(folder, &["compare", a, b, "--json"])["max_abs"].as_f64().unwrap()
 }
 
 fn carried_settings(path: PathBuf) -> String {
@@ -118,9 +116,9 @@ fn display_a_key_and_a_slider_change_the_picture_that_f12_saves() {
             folder,
             &["render", "sample:photo", "-f", &step, "--size", SIZE, "--device", "cpu", "-o", "cpu.png", "--force"],
         );
-        assert!(difference(folder, shot, "cpu.png") <= 2, "{step}");
+        assert!(difference(folder, shot, "cpu.png") <= 2.0, "{step}");
     }
-    assert!(difference(folder, &before, &after) > 2);
+    assert!(difference(folder, &before, &after) > 2.0);
 }
 
 #[test]

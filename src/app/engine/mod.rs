@@ -23,6 +23,8 @@ use crate::view::View;
 pub struct Request {
     pub source: Arc<Raster>,
     pub recipe: Recipe,
+    /// Counts the recipe's changes, so that one which is undone before the engine sees it still gets an answer.
+    pub edition: u64,
     pub view: View,
     pub size: [usize; 2],
     /// A new number has everything computed again, and shown only once it is whole.
@@ -34,8 +36,8 @@ pub struct Request {
 impl PartialEq for Request {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.source, &other.source)
-            && (&self.recipe, &self.view, self.size, self.round)
-                == (&other.recipe, &other.view, other.size, other.round)
+            && (self.edition, &self.view, self.size, self.round)
+                == (other.edition, &other.view, other.size, other.round)
     }
 }
 

@@ -50,7 +50,7 @@ impl Work {
         Ok(Self {
             session: Session::live(executor, request.source.clone())?,
             painter: Painter::new(),
-            request: Request { recipe: Recipe::default(), size: [0; 2], round: 0, ..request.clone() },
+            request: Request { edition: 0, size: [0; 2], round: 0, ..request.clone() },
             plan: Plan::new(&Recipe::default(), &request.source)?,
             refusal: None,
             header: Arc::new(request.source.header().clone()),
@@ -71,7 +71,7 @@ impl Work {
         if *request == self.request {
             return Ok(false);
         }
-        let (new_recipe, new_round) = (request.recipe != self.request.recipe, request.round != self.request.round);
+        let (new_recipe, new_round) = (request.edition != self.request.edition, request.round != self.request.round);
         if new_recipe {
             let plan = Plan::new(&request.recipe, &request.source);
             self.refusal = plan.as_ref().err().map(Error::to_string);

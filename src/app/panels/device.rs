@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use egui::{Grid, RichText, Ui};
-use egui_plot::{Line, Points};
+use egui_plot::{AxisHints, Line, Points};
 
 use super::Context;
 use super::widgets::{hint, plot, section};
@@ -111,9 +111,11 @@ impl DevicePanel {
             .show_y(false)
             .x_grid_spacer(decades())
             .y_grid_spacer(decades());
-        graph.x_axis_formatter(decade).y_axis_formatter(decade).set_margin_fraction(egui::vec2(0.03, 0.15)).show(
-            ui,
-            |plot| {
+        graph
+            .custom_x_axes(vec![AxisHints::new_x().formatter(decade).label_spacing(15.0..=20.0)])
+            .y_axis_formatter(decade)
+            .set_margin_fraction(egui::vec2(0.03, 0.15))
+            .show(ui, |plot| {
                 plot.line(Line::new("", roof).color(theme::WEAK).width(1.5));
                 place.iter().for_each(|place| {
                     plot.points(
@@ -122,8 +124,7 @@ impl DevicePanel {
                             .color(theme::ACCENT),
                     )
                 });
-            },
-        );
+            });
         let (rate, bandwidth) = (figure(ceilings.operations_per_s / 1e9), figure(ceilings.bytes_per_s / 1e9));
         let standing = place.map(|place| {
             let limit = if place.operations_per_byte < ceilings.ridge() { "memory" } else { "arithmetic" };

@@ -87,6 +87,10 @@ fn bar(vertical: i8) -> Frame {
 impl Panels {
     pub fn show(&mut self, ui: &mut Ui, app: &App, actions: &mut Vec<Action>) {
         self.study.collect(actions);
+        // Time must go on even where a moment of the animation has the same picture as the last.
+        if app.state.animating || app.state.playing {
+            ui.ctx().request_repaint_after(std::time::Duration::from_millis(30));
+        }
         if app.state.panels {
             Panel::top("menu").frame(bar(4)).show(ui, |ui| menu::show(ui, app, actions));
             Panel::bottom("status").frame(bar(3)).show(ui, |ui| status::show(ui, app, self.study.running(), actions));

@@ -45,6 +45,7 @@ impl Overlay {
         }
         if area.height() > 240.0 {
             color_bar(&ui.painter_at(area), area, frame);
+            legend(&ui.painter_at(area), area, frame);
         }
     }
 }
@@ -109,12 +110,14 @@ fn annotate(painter: &Painter, mapping: Mapping, pane: &Pane, frame: &Frame) {
         Shows::After => (view.compare == Compare::Side).then(|| "Result".into()),
         Shows::Residual => Some(format!("Original − result, × {}", value_text(view.residual_gain))),
         Shows::Split(column) => {
-            split(
-                painter,
-                mapping.point([column as f64, 0.0]).x,
-                mapping.rect(pane.picture).intersect(rect),
-                place.is_some(),
-            );
+            let (x, picture) = (mapping.point([column as f64, 0.0]).x, mapping.rect(pane.picture).intersect(rect));
+            // In a volume the middle belongs to the crosshair, and the top to a caption and a letter.
+            let [knob, top] = if header.is_volume() { [0.8, 26.0] } else { [0.5, 0.0] };
+            split(painter, pos2(x, picture.lerp_inside(vec2(0.0, knob)).y), picture);
+            if pane.rect.start[1] == 0 {
+                tag(painter, pos2(x - MARGIN, picture.top() + MARGIN + top), Align2::RIGHT_TOP, "Original");
+                tag(painter, pos2(x + MARGIN, picture.top() + MARGIN + top), Align2::LEFT_TOP, "Result");
+            }
             None
         }
     };
@@ -149,17 +152,13 @@ fn crosshair(painter: &Painter, at: Pos2, picture: Rect) {
     }
 }
 
-fn split(painter: &Painter, x: f32, picture: Rect, below_caption: bool) {
-    let (knob, y) = (pos2(x, picture.center().y), painter.clip_rect().top().max(picture.top()));
-    painter.vline(x, picture.y_range(), Stroke::new(1.5, Color32::from_white_alpha(220)));
+fn split(painter: &Painter, knob: Pos2, picture: Rect) {
+    painter.vline(knob.x, picture.y_range(), Stroke::new(1.5, Color32::from_white_alpha(220)));
     painter.circle(knob, 10.0, Color32::from_black_alpha(190), Stroke::new(1.5, Color32::WHITE));
     for side in [-1.0, 1.0] {
         let arrow = [vec2(2.5 * side, -3.0), vec2(5.5 * side, 0.0), vec2(2.5 * side, 3.0)];
         painter.line(arrow.map(|offset| knob + offset).into(), Stroke::new(1.3, Color32::WHITE));
     }
-    let y = y.min(picture.top()) + MARGIN + if below_caption { 24.0 } else { 0.0 };
-    tag(painter, pos2(x - MARGIN, y), Align2::RIGHT_TOP, "Original");
-    tag(painter, pos2(x + MARGIN, y), Align2::LEFT_TOP, "Result");
 }
 
 /// The longest round length, in the file's unit, that takes no more than a quarter of the pane.
@@ -202,4 +201,16 @@ fn color_bar(painter: &Painter, area: Rect, frame: &Frame) {
     let [low, high] = view.channels.window.map(|end| value_text(crate::app::scales::tidy(end)));
     tag(painter, bar.right_bottom() + vec2(0.0, 3.0), Align2::RIGHT_TOP, low);
     tag(painter, bar.right_top() - vec2(0.0, 3.0), Align2::RIGHT_BOTTOM, high);
+}
+
+/// Which colour of a composite is which channel. Three bands as red, green and blue need none.
+fn legend(painter: &Painter, area: Rect, frame: &Frame) {
+    let (channels, named) = (&frame.view.channels, frame.header.metadata.wavelengths_nm.is_empty());
+    let shown = channels.shows_layers() && named && frame.view.compare != Compare::Original;
+    for (row, layer) in channels.layers.iter().filter(|layer| shown && layer.visible).enumerate() {
+        let (at, [red, green, blue]) =
+            (area.right_top() + vec2(-MARGIN - 5.0, MARGIN + 9.0 + 20.0 * row as f32), layer.color);
+        painter.circle(at, 5.0, Color32::from_rgb(red, green, blue), Stroke::new(1.0, Color32::BLACK));
+        tag(painter, at - vec2(9.0, 0.0), Align2::RIGHT_CENTER, super::channels::name(&frame.header, layer.channel));
+    }
 }

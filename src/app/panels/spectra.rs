@@ -104,6 +104,11 @@ impl Spectra {
         }
         self.picking ^= ui.add(Button::new("Add by clicking pixels").selected(self.picking)).clicked();
         let Some(endmembers) = self.endmembers(step) else { return };
+        let title = format!("Rename, remove or save these {}", endmembers.members().len());
+        egui::CollapsingHeader::new(title).id_salt("endmembers").show(ui, |ui| self.edit(ui, context, &endmembers));
+    }
+
+    fn edit(&mut self, ui: &mut Ui, context: &mut Context<'_>, endmembers: &Endmembers) {
         let mut edited = endmembers.clone();
         for (index, member) in endmembers.members().iter().enumerate() {
             ui.horizontal(|ui| {
@@ -120,18 +125,17 @@ impl Spectra {
                 }
             });
         }
-        if edited != endmembers {
+        if edited != *endmembers {
             point_step_at(context, if edited.members().is_empty() { Ok(PathBuf::new()) } else { keep(&edited) });
         }
-        ui.collapsing("Save as CSV", |ui| {
-            self.target.show(ui, context, "endmembers.csv", Wanted::NewFile);
-            let Some(path) = self.target.path() else { return };
-            if ui.button(if path.exists() { "Replace" } else { "Save" }).clicked() {
-                let saved = save(&endmembers, &path, path.exists());
-                saved.iter().for_each(|()| context.act(Notice::Done(format!("Saved {}", path.display()))));
-                point_step_at(context, saved.map(|()| path));
-            }
-        });
+        self.target.show(ui, context, "Save as CSV", Wanted::NewFile);
+        if let Some(path) = self.target.path()
+            && ui.button(if path.exists() { "Replace" } else { "Save" }).clicked()
+        {
+            let saved = save(endmembers, &path, path.exists());
+            saved.iter().for_each(|()| context.act(Notice::Done(format!("Saved {}", path.display()))));
+            point_step_at(context, saved.map(|()| path));
+        }
     }
 
     pub fn show_plot(&mut self, ui: &mut Ui, context: &Context<'_>) {
@@ -178,7 +182,8 @@ impl Spectra {
         let lines = match &fit {
             Some(fit) => {
                 let names = &context.facts.header.metadata.channel_names;
-                let parts = names.iter().zip(&fit.abundances).map(|(name, &share)| format!("{name} {share:.3}"));
+                let parts =
+                    names.iter().zip(&fit.abundances).map(|(name, &share)| format!("{name} {:.3}", share.abs()));
                 words += &format!(
                     ":  {}  (RMS error {})",
                     parts.collect::<Vec<_>>().join(", "),
