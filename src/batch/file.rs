@@ -73,6 +73,7 @@ impl Shared<'_> {
         let source = formats::open(&item.input, &OpenOptions { cancel: self.cancel.clone(), ..request.open.clone() })?;
         outcome.notices = source.header().metadata.notices.iter().map(notice).collect();
         let (plan, save) = self.prepare(item, &source)?;
+        outcome.notices.extend(plan.notices().map(notice));
         claim.settle(source.header().bytes() + plan.header().bytes());
         if request.report.is_some() {
             outcome.settings = request.recipe.resolved(&source)?.to_string();

@@ -25,7 +25,7 @@ pub mod unmix;
 pub use device::KernelBlock;
 pub use device::copy as cuda_copy;
 pub use host::copy as cpu_copy;
-pub use job::{Block, CpuJob, CpuPass, CudaJob, CudaPass, Finish, Job, Load, Pass};
+pub use job::{Block, CpuJob, CpuPass, CudaJob, CudaPass, Finish, Job, Load};
 pub use parameter::{Intensity, Kind, LengthUnit, Parameter, Value};
 pub use settings::Settings;
 pub use spec::{ChannelMap, PlaneFilter, Spec, Work};

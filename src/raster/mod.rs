@@ -12,12 +12,12 @@ use std::sync::OnceLock;
 
 pub use convert::{Conversion, Storage};
 pub use header::{Geometry, Header, Scale};
-pub use metadata::{Kept, Metadata};
+pub use metadata::Metadata;
 pub use noise::Noise;
 pub use region::Region;
 pub(crate) use samples::with_samples;
 pub use samples::{Sample, SampleType, Samples};
-pub use statistics::{Statistics, Summary};
+pub use statistics::Statistics;
 
 /// A picture, a volume, a series or a spectral cube. [`Header`] describes how the samples are laid out.
 #[derive(Debug, Clone)]

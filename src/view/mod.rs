@@ -26,7 +26,7 @@ mod tone;
 mod transfer;
 mod viewer;
 
-pub use channels::{Channels, Layer, MAX_LAYERS};
+pub use channels::{Channels, MAX_LAYERS};
 pub use choice::{Choice, ClipPlane, Compare, Convention, Edge, Mode, Plane, Sampler};
 pub use colormap::Colormap;
 pub use histogram::Histogram;
@@ -35,6 +35,6 @@ pub use pane::{Pane, Projection, Rect, Shows};
 pub use profile::line_profile;
 pub use render::{check_size, render};
 pub use settings::Settings;
-pub use state::{Loupe, Rays, View, ZOOM_RANGE, same_channels};
+pub use state::{Loupe, View, ZOOM_RANGE, same_channels};
 pub use transfer::{CT_WINDOWS, Stop, Transfer, transfer_at};
 pub use viewer::{Backdrop, Quality, Viewer};

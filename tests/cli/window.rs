@@ -88,6 +88,11 @@ fn difference(folder: &Path, a: &str, b: &str) -> f64 {
     json(folder, &["compare", a, b, "--json"])["max_abs"].as_f64().unwrap()
 }
 
+fn timings(output: &std::process::Output) -> serde_json::Value {
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
 fn carried_settings(path: PathBuf) -> String {
     let reader = png::Decoder::new(std::io::BufReader::new(std::fs::File::open(path).unwrap())).read_info().unwrap();
     reader.info().utf8_text[0].get_text().unwrap()
@@ -155,8 +160,7 @@ fn display_frames_are_counted_for_a_picture_and_for_the_live_scene() {
             .args([input, "-f", "box", "--frames", "4", "--size", "320x200"])
             .output()
             .unwrap();
-        let timings: serde_json::Value =
-            serde_json::from_slice(&output.stdout).expect(&String::from_utf8_lossy(&output.stderr));
+        let timings = timings(&output);
         assert_eq!((&timings["frames"], &timings["size"]), (&4.into(), &serde_json::json!([320, 200])), "{timings}");
         assert!(timings["kernel_ms"].as_f64().unwrap() > 0.0 && timings["fps"].as_f64().unwrap() > 0.0);
     }
@@ -182,8 +186,7 @@ fn gpu_display_shares_its_pixel_buffers_unless_told_not_to() {
             .args(["-f", "median", "--frames", "20", "--device", "cuda"])
             .output()
             .unwrap();
-        let timings: serde_json::Value =
-            serde_json::from_slice(&output.stdout).expect(&String::from_utf8_lossy(&output.stderr));
+        let timings = timings(&output);
         assert_eq!(timings["interop"], interop, "{timings}");
     }
 }

@@ -17,11 +17,14 @@ use crate::raster::Raster;
 /// NVML's energy counter needs about this long for a reading.
 const SPAN: Duration = Duration::from_secs(1);
 
+/// A file, a recipe, and whether its kernels can be traced.
+type Subject = (Identity<Raster>, Recipe, bool);
+
 #[derive(Default)]
 pub struct DevicePanel {
     /// By whether a GPU is in use.
     ceilings: Derived<bool, Ceilings>,
-    kernels: Derived<(Identity<Raster>, Recipe, bool), (Plan, Vec<Launch>)>,
+    kernels: Derived<Subject, (Plan, Vec<Launch>)>,
     monitor: Option<Monitor>,
 }
 

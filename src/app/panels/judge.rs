@@ -16,6 +16,7 @@ use crate::view::same_channels;
 
 /// The estimated noise in real units, and the distance from the reference if there is one.
 type Quality = (f64, Option<Comparison>);
+type Figure = fn(&Quality) -> Option<String>;
 type Measured = Derived<(Identity<Raster>, Option<Identity<Raster>>, usize), Quality>;
 
 #[derive(Default)]
@@ -115,7 +116,7 @@ impl Judge {
         result.iter().for_each(|result| measure_into(&mut self.after, result, context));
         let behind = result.is_none() || self.after.is_behind();
         let filtered = context.app.state.chain.recipe.active().next().is_some();
-        let rows: [(&str, &str, fn(&Quality) -> Option<String>); 3] = [
+        let rows: [(&str, &str, Figure); 3] = [
             ("Noise σ", "Estimated from the samples, in real units", |quality| Some(value_text(tidy(quality.0)))),
             ("PSNR", "Against the clean reference; more is better", |quality| {
                 Some(quality.1?.psnr.map_or("equal".into(), |db| format!("{db:.2} dB")))

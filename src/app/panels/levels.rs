@@ -14,9 +14,12 @@ use crate::view::{CT_WINDOWS, Histogram, same_channels};
 
 const BINS: usize = 140;
 
+/// The samples' range, and how many lie in each bin of it.
+type Counts = (Option<[f64; 2]>, Vec<usize>);
+
 #[derive(Default)]
 pub struct Levels {
-    histogram: Derived<(Identity<Raster>, usize, usize), (Option<[f64; 2]>, Vec<usize>)>,
+    histogram: Derived<(Identity<Raster>, usize, usize), Counts>,
     /// The ends of the window that a drag moves.
     held: [bool; 2],
 }

@@ -14,7 +14,7 @@ mod vector;
 pub use ahead::Ahead;
 pub use brick::Brick;
 pub use number::{FIXED_ONE, Number, is_8_bit};
-pub use scratch::{Buffer, Scratch, stride_for};
+pub use scratch::{Scratch, stride_for};
 pub use tiles::{Axes, Tile, Tiling};
 pub use vector::{EXP2_BIAS, RUN, Run, minus_exp2, part, part_mut, precise_minus_exp2};
 

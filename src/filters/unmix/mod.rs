@@ -11,7 +11,7 @@ mod tests;
 
 use std::path::Path;
 
-pub use endmembers::{Endmember, Endmembers};
+pub use endmembers::Endmembers;
 use model::Model;
 
 use super::{ChannelMap, CpuJob, CudaJob, Parameter, Spec, Step, Value, Work};
