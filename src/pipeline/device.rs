@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 const THREAD_RATE: f64 = 2e7;
 const MULTIPROCESSOR_RATE: f64 = 2e8;
 /// Starting the driver, making a context and loading a module.
-const CUDA_START_MS: f64 = 400.0;
+const CUDA_START_MS: f64 = 330.0;
 /// Pageable memory through the staging buffers.
 const TRANSFER_BYTES_PER_MS: f64 = 8e6;
 
@@ -62,12 +62,11 @@ impl Device {
     }
 }
 
-/// Whether the CPU would take longer over `files` such inputs than starting CUDA and crossing the bus. Beside those, the
-/// kernels' own time hardly counts.
-pub(super) fn repays_cuda(plan: &Plan, files: usize, started: bool) -> bool {
+/// Whether `files` such inputs, each taking the CPU `cpu_ms`, would take it longer than starting CUDA and crossing the
+/// bus. Beside those, the kernels' own time hardly counts.
+pub(super) fn repays_cuda(plan: &Plan, cpu_ms: f64, files: usize, started: bool) -> bool {
     let transfer_ms = (plan.input().bytes() + plan.header().bytes()) as f64 / TRANSFER_BYTES_PER_MS;
-    let saved_ms = (plan.cost() / Device::Cpu.rate() - transfer_ms) * files as f64;
-    saved_ms > if started { 0.0 } else { CUDA_START_MS }
+    (cpu_ms - transfer_ms) * files as f64 > if started { 0.0 } else { CUDA_START_MS }
 }
 
 impl FromStr for DeviceChoice {

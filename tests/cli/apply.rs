@@ -10,7 +10,7 @@ use crate::{fail, json, succeed};
 
 /// The arguments of a line with no spaces in them.
 pub fn words(line: &str) -> Vec<&str> {
-    line.split(' ').collect()
+    line.split_whitespace().collect()
 }
 
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) {

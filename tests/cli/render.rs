@@ -5,6 +5,7 @@ use std::path::Path;
 use image::RgbaImage;
 use tempfile::TempDir;
 
+use crate::apply::words;
 use crate::{fail, succeed};
 
 /// A raw volume of 6 × 4 × 5 whose samples are x + 10 y + 50 z, with the flag that opens it.
@@ -15,10 +16,6 @@ fn folder() -> TempDir {
     let samples: Vec<u8> = (0..120).map(|index| index % 6 + 10 * (index / 6 % 4) + 50 * (index / 24)).collect();
     std::fs::write(folder.path().join("ramp.raw"), samples).unwrap();
     folder
-}
-
-fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().collect()
 }
 
 fn render(folder: &Path, arguments: &str) -> RgbaImage {

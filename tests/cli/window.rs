@@ -197,7 +197,7 @@ fn random_action(random: &mut fastrand::Rng, id: &str, files: &[&str]) -> String
                 Down Prior Next Left Right Tab Tab F1 Escape Escape ctrl+0 ctrl+z ctrl+shift+z";
     let (x, y, button) = (random.u32(..720), random.u32(40..660), random.choice([1, 1, 2, 3]).unwrap());
     match random.u8(..100) {
-        0..70 => format!("key {}", random.choice(keys.split_whitespace().collect::<Vec<_>>()).unwrap()),
+        0..70 => format!("key --delay 4 {}", random.choice(keys.split_whitespace().collect::<Vec<_>>()).unwrap()),
         70..78 => format!(
             "mousemove {x} {y} mousedown {button} sleep 0.01 mousemove {} {} sleep 0.01 mouseup {button}",
             random.u32(..720),

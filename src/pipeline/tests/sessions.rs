@@ -121,7 +121,7 @@ fn only_work_that_repays_starting_cuda_asks_for_it() {
     let asks = |step: &str, size: [usize; 3], files: usize| {
         let plan =
             Plan::without_file(&Recipe::from_steps(&[step]).unwrap(), &header(size, 1, SampleType::U16)).unwrap();
-        crate::cpu::with_threads(4, || repays_cuda(&plan, files, false)).unwrap()
+        crate::cpu::with_threads(4, || repays_cuda(&plan, plan.cost() / Device::Cpu.rate(), files, false)).unwrap()
     };
     assert!(!asks("box", [4000, 3000, 1], 1));
     assert!(!asks("nlm:h=1,noise=1", [600, 400, 1], 1));
