@@ -91,8 +91,9 @@ impl Data {
 pub fn files(source: &Source, value: &str, listed: impl Iterator<Item = Result<String>>) -> Result<Vec<PathBuf>> {
     let words: Vec<&str> = value.split_whitespace().collect();
     let range: Vec<i32> = words.iter().skip(1).map_while(|word| word.parse().ok()).collect();
+    let is_rank = |word: &&str| word.trim_end_matches(['D', 'd']).parse::<u8>().is_ok();
     let files: Vec<PathBuf> = match (words.first(), &range[..]) {
-        (Some(word), _) if word.eq_ignore_ascii_case("list") => {
+        (Some(word), _) if word.eq_ignore_ascii_case("list") && words[1..].iter().all(is_rank) => {
             let names = listed.filter(|line| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
             names.map(|name| source.detached(name?.trim())).collect::<Result<_>>()?
         }

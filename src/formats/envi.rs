@@ -229,7 +229,7 @@ fn describe_bands(entries: &Entries, header: &mut Header) {
 fn read(source: &Source) -> Result<Raster> {
     let entries = entries(source.path)?;
     let EnviHeader { header, offset, array } = EnviHeader::parse(&entries, entries.required_number("lines")?)?;
-    let data = source.data_file.map(Into::into).or_else(|| names::data_of(source.path));
+    let data = source.companion()?;
     let data = buffered(
         &data.context("its data file is missing: it has the header's name, with .img, .raw, .dat or no extension")?,
     )?;

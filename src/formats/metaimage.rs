@@ -102,6 +102,7 @@ fn read(source: &Source) -> Result<Raster> {
     header.color = number == Number::U8 && matches!(header.channels, 3 | 4);
     (header.alpha, header.metadata.photo) = (header.color && header.channels == 4, header.color);
     entries.remove(&[&STORAGE[..], &BIG_ENDIAN].concat());
+    entries.0.retain(|(key, _)| !text::identifies_patient(key));
     header.metadata.kept.fields = entries.0;
     data.read(source, header, Array { number, big_endian, order: INTERLEAVED }, file)
 }

@@ -7,6 +7,7 @@ use image::codecs::jpeg::JpegEncoder;
 use image::codecs::pnm::{PnmDecoder, PnmSubtype};
 use image::metadata::Orientation;
 use image::{ExtendedColorType, ImageDecoder, ImageEncoder, ImageFormat, ImageReader};
+use libjpeg_turbo_rs::{Decoder, JpegError, ScalingFactor};
 use rayon::prelude::*;
 
 use super::gzip;
@@ -37,7 +38,9 @@ pub const JPEG: Reader = Reader {
     read: |source| {
         check_jpeg_is_whole(&mut source.open()?)?;
         // A block of 64 samples costs at least one bit, and subsampled colour adds two samples for each.
-        read(source, ImageFormat::Jpeg, 8 * 64 * 3)
+        let raster = read(source, ImageFormat::Jpeg, 8 * 64 * 3)?;
+        check_jpeg_is_filled(source, &raster)?;
+        Ok(raster)
     },
 };
 
@@ -209,6 +212,19 @@ pub fn check_jpeg_is_whole(file: &mut (impl BufRead + Seek)) -> Result<()> {
             }
         }
     }
+}
+
+/// Data may also run out before an end marker. A corner of the decoder's grey has a stricter one look at the file.
+fn check_jpeg_is_filled(source: &Source, raster: &Raster) -> Result<()> {
+    let Header { size: [width, height, _], channels, .. } = *raster.header();
+    let is_grey = |at| (0..channels).all(|channel| raster.value(at, channel, 0) == 128.0);
+    if [[0, 0, 0], [width - 1, 0, 0], [0, height - 1, 0], [width - 1, height - 1, 0]].into_iter().any(is_grey) {
+        let stream = std::fs::read(source.path)?;
+        let small =
+            Decoder::new(&stream).and_then(|decoder| decoder.with_scale(ScalingFactor::try_new(1, 8)?).decode_image());
+        ensure!(!matches!(small, Err(JpegError::UnexpectedEof)), TRUNCATED);
+    }
+    Ok(())
 }
 
 /// The decoder stretches samples to the type's full range. That is undone, since such files hold measurements.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::OpenOptions;
+use super::{OpenOptions, names};
 use crate::error::Error;
 use crate::raster::{Header, Samples};
 
@@ -50,14 +50,25 @@ impl Source<'_> {
 
     /// The data file that a header names, which must lie in the header's folder or below it.
     pub fn detached(&self, name: &str) -> Result<PathBuf> {
-        let folder = folder_of(self.path);
-        let path = folder.join(name.replace('\\', "/"));
+        let path = folder_of(self.path).join(name.replace('\\', "/"));
         ensure!(path.is_file(), "its data file '{name}' is missing");
-        // Data managers such as git-annex and DVC make every file a link, so the folder counts and not the file.
-        let inside = |path: &Path| anyhow::Ok(path.canonicalize()?.starts_with(folder.canonicalize()?));
-        let linked_alike = self.path.is_symlink() && inside(folder_of(&path))?;
+        self.confined(path, name)
+    }
+
+    /// The data file of a header that names none: the one that the user opened, or else the one beside it.
+    pub fn companion(&self) -> Result<Option<PathBuf>> {
+        let beside =
+            |path: PathBuf| self.confined(path.clone(), &path.file_name().unwrap_or_default().to_string_lossy());
+        self.data_file.map(|path| Ok(path.into())).or_else(|| names::data_of(self.path).map(beside)).transpose()
+    }
+
+    fn confined(&self, path: PathBuf, name: &str) -> Result<PathBuf> {
+        let (folder, header, data) =
+            (folder_of(self.path).canonicalize()?, self.path.canonicalize()?, path.canonicalize()?);
+        // A header that is a link brings its real folder along. git-annex and DVC link each file into one store.
+        let store = header.ancestors().find(|store| store.ends_with(".git/annex") || store.ends_with(".dvc/cache"));
         ensure!(
-            inside(&path)? || linked_alike,
+            data.starts_with(folder) || data.starts_with(store.unwrap_or(folder_of(&header))),
             "its data file '{name}' lies outside the header's folder; move it beside the header"
         );
         Ok(path)
@@ -160,6 +171,10 @@ pub fn user_error(path: &Path, error: anyhow::Error) -> Error {
         Some(ErrorKind::UnexpectedEof) => Error::file(path, TRUNCATED),
         Some(ErrorKind::NotFound) => Error::file(path, "no such file or folder"),
         Some(ErrorKind::StorageFull) => Error::file(path, "the disk is full; nothing was written"),
+        Some(ErrorKind::QuotaExceeded) => Error::file(path, "the disk quota is used up; nothing was written"),
+        Some(ErrorKind::FileTooLarge) => {
+            Error::file(path, "too large for this disk or for the limit on file sizes; nothing was written")
+        }
         _ => {
             // Many errors repeat their source in their own text.
             let mut causes: Vec<String> = error.chain().map(ToString::to_string).collect();

@@ -11,17 +11,21 @@ use crate::raster::Header;
 /// No header is longer, so that a damaged one cannot make us read a whole volume as text.
 pub const MAX_HEADER_BYTES: u64 = 32 << 20;
 
-/// A file's first bytes as text, from its first visible character.
+/// A file's first bytes as text, from its first visible character. Each CR becomes a LF.
 pub fn start(head: &[u8]) -> String {
-    String::from_utf8_lossy(head).trim_start_matches('\u{feff}').trim_start().to_owned()
+    String::from_utf8_lossy(head).trim_start_matches('\u{feff}').trim_start().replace('\r', "\n")
 }
 
 /// The lines of a header, without their ends. The file is read no further than the last line taken.
 pub fn lines(file: &mut impl BufRead) -> impl Iterator<Item = Result<String>> {
+    // The first line's end holds for all, since attached samples may start with the other byte.
+    let first_end = file.fill_buf().unwrap_or_default().iter().skip_while(|byte| !b"\r\n".contains(byte));
+    let end =
+        if first_end.take_while(|byte| b"\r\n".contains(byte)).any(|&byte| byte == b'\n') { b'\n' } else { b'\r' };
     let mut file = file.take(MAX_HEADER_BYTES);
     std::iter::from_fn(move || {
         let mut line = Vec::new();
-        let read = file.read_until(b'\n', &mut line);
+        let read = file.read_until(end, &mut line);
         let line =
             String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
         match read {
@@ -42,6 +46,12 @@ pub fn is_among(key: &str, names: &[&str]) -> bool {
         key.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'_').map(|byte| byte.to_ascii_lowercase())
     }
     names.iter().any(|name| letters(name).eq(letters(key)))
+}
+
+/// Whether `key` is a DICOM attribute that identifies a patient, as ITK copies them into headers: `0010|0010`.
+pub fn identifies_patient(key: &str) -> bool {
+    // The patient, the visit, the accession number, the referring physician and the study's ID.
+    ["0010|", "0038|", "0008|0050", "0008|0090", "0020|0010"].iter().any(|start| key.trim_start().starts_with(start))
 }
 
 impl Entries {

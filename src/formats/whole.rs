@@ -47,6 +47,19 @@ fn exists(path: &Path) -> Error {
     Error::file(path, "already exists; use --force to replace it")
 }
 
+/// Makes a write past `ulimit -f` an error. Otherwise it kills the process, which leaves the partial file behind.
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+#[allow(unsafe_code)]
+fn survive_size_limit() {
+    const SIGXFSZ: std::ffi::c_int = 25;
+    const SIG_IGN: usize = 1;
+    unsafe extern "C" {
+        fn signal(number: std::ffi::c_int, handler: usize) -> usize;
+    }
+    // SAFETY: this is C's `signal`, and ignoring a signal installs no code.
+    unsafe { signal(SIGXFSZ, SIG_IGN) };
+}
+
 /// A hidden file beside its target, removed when dropped.
 pub(super) struct Partial {
     pub file: BufWriter<File>,
@@ -70,6 +83,8 @@ impl Partial {
         if !folder.is_dir() {
             return Err(Error::file(target, format!("the folder {} does not exist", folder.display())));
         }
+        #[cfg(any(target_os = "linux", target_os = "macos"))]
+        survive_size_limit();
         let mut partial = partial_files();
         let paths = partial.as_mut().ok_or(Error::Cancelled)?;
         // Made as any new file is, so that it gets the user's usual permissions.

@@ -8,7 +8,7 @@ use std::io::{BufRead, Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use dicom_core::Tag;
 use dicom_dictionary_std::tags;
 
@@ -100,6 +100,8 @@ pub struct DicomFile {
     pub syntax: String,
     pub big_endian: bool,
     pub pixels: Option<Pixels>,
+    /// Why the elements could not be read to their end. Those before it still tell the series.
+    pub damage: Option<anyhow::Error>,
     /// The data set, where the file holds it deflated.
     inflated: Option<Vec<u8>>,
 }
@@ -137,15 +139,18 @@ impl DicomFile {
         let (pixels, inflated) = if syntax == DEFLATED {
             let mut inflated = Vec::new();
             flate2::bufread::DeflateDecoder::new(parser.input).take(MAX_INFLATED_BYTES).read_to_end(&mut inflated)?;
-            (Parser::new(Cursor::new(&inflated), inflated.len() as u64).body(false, &mut set)?, Some(inflated))
+            (Parser::new(Cursor::new(&inflated), inflated.len() as u64).body(false, &mut set), Some(inflated))
         } else {
-            (parser.body(big_endian, &mut set)?, None)
+            (parser.body(big_endian, &mut set), None)
         };
-        ensure!(
-            pixels.is_some() || set.word(tags::BITS_ALLOCATED).is_none(),
-            "the file is truncated: it has no pixel data"
-        );
-        Ok(Self { path: path.to_owned(), set, syntax, big_endian, pixels, inflated })
+        let (pixels, damage) = match pixels {
+            Ok(None) if set.word(tags::BITS_ALLOCATED).is_some() || set.values.is_empty() => {
+                (None, Some(anyhow!("the file is truncated: it has no pixel data")))
+            }
+            Ok(pixels) => (pixels, None),
+            Err(error) => (None, Some(error)),
+        };
+        Ok(Self { path: path.to_owned(), set, syntax, big_endian, pixels, damage, inflated })
     }
 
     /// Parts of [`Self::pixels`], joined.

@@ -9,18 +9,20 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use dicom_dictionary_std::tags;
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use self::elements::DicomFile;
 use self::pixels::Image;
 use self::stack::{Slice, Stack, same_orientation};
+use super::Series;
 use super::open::SeveralSeries;
 use super::source::{Source, allocate, check_size, head, user_error};
 use super::table::Reader;
 use super::text::join;
-use super::{OpenOptions, Series};
+use crate::error::Error;
 use crate::raster::{Header, Raster, Sample, SampleType, Scale, with_samples};
 
 /// How far down to look in a folder that has no DICOM file of its own, as on a disc from a scanner.
@@ -47,17 +49,16 @@ pub fn is_dicom_folder(folder: &Path) -> bool {
         .any(|path| is_dicom(&path) && !path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("dicomdir")))
 }
 
-/// The series of a folder, by number.
-pub fn series_in(folder: &Path) -> crate::error::Result<Vec<Series>> {
-    let found = scan(&Source { path: folder, data_file: None, options: &OpenOptions::default() });
-    Ok(found.map_err(|error| user_error(folder, error))?.into_iter().map(|(series, _)| series).collect())
-}
-
 pub(super) fn read_folder(source: &Source) -> Result<Raster> {
-    let found = scan(source)?;
+    let (images, faults) = scan(source)?;
+    let found = group(images);
     let list: Vec<Series> = found.iter().map(|(series, _)| series.clone()).collect();
     let (_, images) = match (source.options.series, &found[..]) {
-        (_, []) => bail!("the folder holds no DICOM pictures"),
+        (_, []) => {
+            return Err(faults
+                .first()
+                .map_or(anyhow!("the folder holds no DICOM pictures"), |fault| fault.error.clone().into()));
+        }
         (None, [only]) => only,
         (None, _) => bail!(SeveralSeries(list)),
         (Some(number), _) => found
@@ -65,7 +66,21 @@ pub(super) fn read_folder(source: &Source) -> Result<Raster> {
             .find(|(series, _)| series.number == number)
             .with_context(|| format!("there is no series {number}; choose from {}", join(&list, "; ")))?,
     };
-    assemble(source, images, 1)
+    let series = images[0].file.set.text(tags::SERIES_INSTANCE_UID);
+    if let Some(fault) = faults.iter().find(|fault| fault.series.is_empty() || fault.series == series) {
+        bail!(fault.error.clone());
+    }
+    let mut raster = assemble(source, images, 1)?;
+    let notice =
+        |fault: &Fault| format!("{} file(s) of other series cannot be read, such as {}", faults.len(), fault.error);
+    raster.metadata_mut().notices.extend(faults.first().map(notice));
+    Ok(raster)
+}
+
+/// A file that cannot be read. It stops only its own series, if that is known.
+struct Fault {
+    series: String,
+    error: Error,
 }
 
 fn files_in(folder: &Path, depth: usize) -> impl Iterator<Item = PathBuf> {
@@ -80,22 +95,30 @@ fn is_dicom(path: &Path) -> bool {
     head(path).map_or(is_named(), |head| (READER.detect)(&head) || (head.is_empty() && is_named()))
 }
 
-/// Reads the headers of a folder's files, and groups the pictures that can be stacked.
-fn scan(source: &Source) -> Result<Vec<(Series, Vec<Image>)>> {
+/// Reads the headers of a folder's files.
+fn scan(source: &Source) -> Result<(Vec<Image>, Vec<Fault>)> {
     let paths: Vec<PathBuf> =
         files_in(source.path, if is_dicom_folder(source.path) { 1 } else { MAX_FOLDER_DEPTH }).collect();
     let done = AtomicUsize::new(0);
     let read = |path: &PathBuf| {
         source.progress(done.fetch_add(1, Ordering::Relaxed), 2 * paths.len())?;
-        let image = if is_dicom(path) { DicomFile::read(path).and_then(Image::new) } else { Ok(None) };
-        Ok(image.map_err(|error| user_error(path, error))?)
+        if !is_dicom(path) {
+            return Ok(None);
+        }
+        let file = DicomFile::read(path).map_err(|error| user_error(path, error))?;
+        let series = file.set.text(tags::SERIES_INSTANCE_UID);
+        Ok(Image::new(file).map_err(|error| Fault { series, error: user_error(path, error) }).transpose())
     };
-    let images: Vec<Option<Image>> = paths.par_iter().map(read).collect::<Result<_>>()?;
+    let files: Vec<Option<Result<Image, Fault>>> = paths.par_iter().map(read).collect::<Result<_>>()?;
+    Ok(files.into_par_iter().flatten().partition_map(|file| file.map_or_else(Either::Right, Either::Left)))
+}
 
+/// The pictures that can be stacked, by number.
+fn group(images: Vec<Image>) -> Vec<(Series, Vec<Image>)> {
     let key = |image: &Image| (image.file.set.text(tags::SERIES_INSTANCE_UID), image.size, image.channels());
     let orientation = |image: &Image| Slice { image, index: 0 }.orientation();
     let (mut groups, mut seen) = (Vec::<(_, _, Vec<Image>)>::new(), HashSet::new());
-    for image in images.into_iter().flatten() {
+    for image in images {
         // A second copy of a file is a stray. Anonymisers may give all files one identifier, so more is compared.
         let identity =
             [tags::SERIES_INSTANCE_UID, tags::SOP_INSTANCE_UID, tags::INSTANCE_NUMBER, tags::IMAGE_POSITION_PATIENT];
@@ -109,7 +132,7 @@ fn scan(source: &Source) -> Result<Vec<(Series, Vec<Image>)>> {
             None => groups.push((key, orientation, vec![image])),
         }
     }
-    Ok(numbered(groups.into_iter().map(|(_, _, images)| images)))
+    numbered(groups.into_iter().map(|(_, _, images)| images))
 }
 
 fn numbered(groups: impl Iterator<Item = Vec<Image>>) -> Vec<(Series, Vec<Image>)> {
@@ -135,11 +158,16 @@ fn numbered(groups: impl Iterator<Item = Vec<Image>>) -> Vec<(Series, Vec<Image>
 fn assemble(source: &Source, images: &[Image], passes_done: usize) -> Result<Raster> {
     let stack = Stack::new(images)?;
     let (header, rescaled) = describe(&stack, images)?;
+    let decode =
+        |slice: &Slice| slice.image.decode(slice.index).map_err(|error| user_error(&slice.image.file.path, error));
+    // Only decoding shows whether compressed pixels have the promised size, so one slice comes before the allocation.
+    let mut decoded = vec![None; stack.slices.len()];
+    decoded[0] = Some(decode(&stack.slices[0])?);
     let mut samples = allocate(&header)?;
     let (count, done) = (stack.slices.len(), AtomicUsize::new(0));
-    with_samples!(&mut samples, values => values.par_chunks_mut(header.sample_count() / count).zip(&stack.slices).try_for_each(|(target, slice)| {
+    with_samples!(&mut samples, values => values.par_chunks_mut(header.sample_count() / count).zip(&stack.slices).zip(decoded).try_for_each(|((target, slice), decoded)| {
         source.progress(passes_done * count + done.fetch_add(1, Ordering::Relaxed), (passes_done + 1) * count)?;
-        let mut values = slice.image.decode(slice.index).map_err(|error| user_error(&slice.image.file.path, error))?;
+        let mut values = decoded.map_or_else(|| decode(slice), Ok)?;
         if rescaled {
             let scale = slice.scale();
             values.iter_mut().for_each(|value| *value = scale.real((*value).into()) as f32);

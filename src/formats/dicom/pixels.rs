@@ -12,6 +12,9 @@ use crate::formats::stored::{Number, swap_bytes};
 use crate::raster::SampleType;
 
 const WRONG_SIZE: &str = "its compressed pixels do not have the size that its header gives";
+/// JPEG 2000 packs a blank frame of any size into a few bytes. Above this size, a frame must also meet [`MAX_RATIO`].
+const MAX_BLANK_BYTES: u64 = 64 << 20;
+const MAX_RATIO: u64 = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Codec {
@@ -50,7 +53,8 @@ struct Frame {
 
 impl Image {
     /// `None` for a file with no pictures, such as a report or a directory.
-    pub fn new(file: DicomFile) -> Result<Option<Self>> {
+    pub fn new(mut file: DicomFile) -> Result<Option<Self>> {
+        file.damage.take().map_or(Ok(()), Err)?;
         let (set, Some(pixels)) = (&file.set, &file.pixels) else { return Ok(None) };
         let word = |tag, name| set.word(tag).map(usize::from).with_context(|| format!("its header has no {name}"));
         let (size, allocated_bits) = (
@@ -104,6 +108,10 @@ impl Image {
             streams.len(),
             self.frames
         );
+        for stream in &streams[..self.frames] {
+            let len: u64 = stream.iter().map(|range| range.end - range.start).sum();
+            check_promise(self.frame_bits() as u64 / 8, (len * MAX_RATIO).max(MAX_BLANK_BYTES))?;
+        }
         Ok(streams)
     }
 
@@ -196,6 +204,9 @@ impl Image {
             1 => self.low_bits(bytes.iter().map(|&byte| i32::from(byte) >> shift), bits),
             2 => self
                 .low_bits(bytes.as_chunks().0.iter().map(|&word| i32::from(u16::from_le_bytes(word)) >> shift), bits),
+            4 if self.number != Number::F32 => {
+                self.low_bits(bytes.as_chunks().0.iter().map(|&word| i32::from_le_bytes(word) >> shift), bits)
+            }
             _ => {
                 let samples = self.number.decode(bytes).0;
                 (0..samples.len()).map(|index| samples.get(index)).collect()

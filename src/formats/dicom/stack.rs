@@ -11,6 +11,8 @@ use crate::raster::{Geometry, Scale};
 
 /// Positions closer than this along the normal are one slice at several times.
 const SAME_PLACE_MM: f64 = 1e-3;
+/// So are those closer than this share of a pixel, since scanners round each position anew.
+const SAME_PLACE_PIXELS: f64 = 0.02;
 /// Gaps that differ by more than this share of their mean are uneven.
 const UNEVEN: f64 = 0.02;
 
@@ -139,8 +141,10 @@ impl<'a> Stack<'a> {
         let height = |index: &usize| positions[*index].dot(normal);
         let mut order: Vec<usize> = (0..slices.len()).collect();
         order.sort_by(|a, b| height(a).total_cmp(&height(b)));
+        let spacing = pixel_spacing(first);
+        let near = spacing.map_or(0.0, |[x, y]| SAME_PLACE_PIXELS * x.min(y)).clamp(SAME_PLACE_MM, 0.02);
         let mut places: Vec<Vec<usize>> =
-            order.chunk_by(|a, b| height(b) - height(a) < SAME_PLACE_MM).map(<[_]>::to_vec).collect();
+            order.chunk_by(|a, b| height(b) - height(a) < near).map(<[_]>::to_vec).collect();
         places.iter_mut().for_each(|place| place.sort_unstable());
         let (frames, depth) = (places[0].len(), places.len());
         ensure!(
@@ -154,7 +158,6 @@ impl<'a> Stack<'a> {
             1 => normal * first.measure(tags::SLICE_THICKNESS).unwrap_or(first.pitch()).abs(),
             _ => (positions[places[depth - 1][0]] - origin) / (depth - 1) as f64,
         };
-        let spacing = pixel_spacing(first);
         let affine = first
             .orientation()
             .zip(spacing)
@@ -169,7 +172,7 @@ impl<'a> Stack<'a> {
             slices: ordered.map(|index| slices[index]).collect(),
             depth,
             geometry,
-            notices: unevenness(&gaps).into_iter().collect(),
+            notices: [unevenness(&gaps), misfit(&slices, &positions, origin, step)].into_iter().flatten().collect(),
         })
     }
 
@@ -198,4 +201,16 @@ fn unevenness(gaps: &[f64]) -> Option<String> {
     (most - least > (UNEVEN * mean).max(0.0201)).then(|| {
         format!("uneven gaps between slices, from {least:.2} to {most:.2} mm; slices may be missing, and their mean spacing of {mean:.2} mm is used")
     })
+}
+
+/// The notice for slices that no one grid holds, although they are parallel.
+fn misfit(slices: &[Slice], positions: &[DVec3], origin: DVec3, step: DVec3) -> Option<String> {
+    let [x, y] = pixel_spacing(slices[0])?;
+    let differs = |other: [f64; 2]| (other[0] / x - 1.0).abs().max((other[1] / y - 1.0).abs()) > 1e-3;
+    if slices.iter().copied().filter_map(pixel_spacing).any(differs) {
+        return Some(format!("the slices differ in their pixel spacing, and {x} by {y} mm is used for all"));
+    }
+    let shift = positions.iter().map(|&position| (position - origin).reject_from(step).length()).fold(0.0, f64::max);
+    (shift > x.min(y) / 2.0)
+        .then(|| format!("slices are shifted sideways by up to {shift:.2} mm, and are stacked as if they were not"))
 }

@@ -11,11 +11,11 @@ use glam::{DMat3, DQuat, DVec3};
 use self::fields::*;
 pub use self::write::{GZIP_WRITER, PAIR_WRITER, WRITER, suits_pair};
 use super::affine::{self, Affine};
+use super::gzip;
 use super::layout::{Axis, INTERLEAVED, Order};
 use super::source::{Source, TRUNCATED, buffered};
 use super::stored::{Array, Number};
 use super::table::Reader;
-use super::{gzip, names};
 use crate::raster::{Geometry, Header, Raster, Scale};
 
 const CODES: [(u16, Number); 10] = [
@@ -84,7 +84,7 @@ fn read(source: &Source) -> Result<Raster> {
         stream.skip(gap - kept as u64)?;
     } else {
         stream.reader.by_ref().take(MAX_EXTENSION_BYTES).read_to_end(&mut fields.bytes)?;
-        let data = source.data_file.map(Into::into).or_else(|| names::data_of(source.path));
+        let data = source.companion()?;
         stream = gzip::plain_or_inflated(buffered(&data.context("its .img file is missing")?)?)?;
         stream.skip(offset)?;
     }

@@ -61,6 +61,7 @@ fn read(source: &Source) -> Result<Raster> {
                 files = detached::files(source, value.trim(), &mut lines)?
             }
             Some((key, value)) => match line.split_once(":=").filter(|(before, _)| !before.contains(": ")) {
+                Some((key, _)) if text::identifies_patient(key) => {}
                 Some((key, value)) => pairs.push((key.to_owned(), value.to_owned())),
                 None => fields.push(key, value),
             },

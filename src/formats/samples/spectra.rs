@@ -73,7 +73,7 @@ pub fn clean() -> Raster {
 }
 
 /// The true abundances, pixel by pixel. They add up to 1.
-fn mixtures() -> Vec<Mixture> {
+pub fn mixtures() -> Vec<Mixture> {
     let pixel = |index: usize| mixture(dvec2((index % SIZE[0]) as f64, (index / SIZE[0]) as f64));
     (0..SIZE[0] * SIZE[1]).into_par_iter().map(pixel).collect()
 }
@@ -154,25 +154,4 @@ fn patches(at: DVec2) -> f64 {
         (1.0 - ease.y) * along(0.0) + ease.y * along(1.0)
     };
     0.75 * smooth(at) + 0.25 * smooth(3.1 * at)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::cpu::Cancel;
-    use crate::pipeline::{DeviceChoice, Plan, Recipe, Runner};
-
-    #[test]
-    fn unmixing_the_clean_sample_gives_its_true_abundances() {
-        let (cube, mixtures) = (clean(), mixtures());
-        let plan = Plan::new(&Recipe::from_steps(&["unmix:endmembers=sample:spectra"]).unwrap(), &cube).unwrap();
-        let found = Runner::new(DeviceChoice::Cpu).run(&plan, &cube, &Cancel::default()).unwrap();
-        for (k, (name, _)) in MATERIALS.into_iter().enumerate() {
-            assert_eq!(found.header().metadata.channel_names[k], name);
-            assert!(mixtures.iter().any(|mixture| mixture[k] > 0.85), "{name} is nearly pure somewhere");
-            for (index, mixture) in mixtures.iter().enumerate() {
-                assert!((f64::from(found.samples().get(k * mixtures.len() + index)) - mixture[k]).abs() < 1e-5);
-            }
-        }
-    }
 }

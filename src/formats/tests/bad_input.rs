@@ -109,3 +109,29 @@ fn damaged_files_open_and_save_or_are_refused_without_a_panic() {
         assert!(refused > 0, "{}", path.display());
     }
 }
+
+#[test]
+fn half_a_jpeg_is_refused_even_with_an_end_marker_but_a_grey_one_opens() {
+    let folder = Folder::new();
+    let mut raster = filled(Header { size: [64, 200, 1], ..picture(3, U8) });
+    let bytes = std::fs::read(folder.save("a.jpg", &raster)).unwrap();
+    assert!(refusal(&folder.put("a.jpg", [&bytes[..bytes.len() / 2], &[0xff, 0xd9]].concat())).contains("truncated"));
+    raster.samples_mut().bytes_mut().fill(128);
+    assert_eq!(values(&open(&folder.save("a.jpg", &raster))), values(&raster));
+}
+
+/// The test runs itself under the limit.
+#[cfg(unix)]
+#[test]
+fn a_limit_on_file_sizes_is_an_error_that_leaves_nothing() {
+    if std::env::var_os("FILTERSCOPE_TEST_LIMITED").is_some() {
+        let folder = Folder::new();
+        let saved =
+            crate::formats::save(&filled(Header::new([99; 3], U8)), &folder.path("a.mhd"), &SaveOptions::default());
+        return assert!(saved.unwrap_err().to_string().contains("too large") && folder.names().is_empty());
+    }
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", "ulimit -f 8; exec \"$0\" a_limit_on_file_sizes"]).arg(std::env::current_exe().unwrap());
+    let output = shell.env("FILTERSCOPE_TEST_LIMITED", "1").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+}

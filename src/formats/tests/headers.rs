@@ -13,9 +13,16 @@ pub const ENVI: &str = "ENVI\n; note\nsamples = 2\nlines = 1\nbands = 2\ndata ty
 pub const DATA: [u8; 8] = [0, 1, 0, 2, 0, 3, 1, 0];
 const VALUES: [f64; 4] = [1.0, 2.0, 3.0, 256.0];
 
-fn spellings(header: &str) -> [String; 5] {
+fn spellings(header: &str) -> [String; 6] {
     let crlf = header.replace('\n', "\r\n");
-    [format!("\u{feff}{header}"), header.to_uppercase(), header.replace('\n', " \n\n"), header.trim_end().into(), crlf]
+    [
+        format!("\u{feff}{header}"),
+        header.to_uppercase(),
+        header.replace('\n', " \n\n"),
+        header.trim_end().into(),
+        crlf,
+        header.replace('\n', "\r"),
+    ]
 }
 
 #[test]
@@ -43,10 +50,12 @@ fn samples_may_be_text_or_lie_in_several_files() {
     let folder = Folder::new();
     folder.put("z01.raw", &DATA[..4]);
     folder.put("z02.raw", &DATA[4..]);
+    folder.put("list of.raw", DATA);
     folder.put("padded", [&[9; 5][..], &DATA].concat());
     for header in [
         format!("{NRRD}data file: z%02d.raw 1 2 1\n"),
         format!("{NRRD}data file: LIST\nz01.raw\nz02.raw\n"),
+        format!("{NRRD}data file: list of.raw\n"),
         format!("{NRRD}byte skip: -1\ndata file: padded\n"),
         format!("{NRRD}encoding: ascii\n\n1 2\n3 256"),
         format!("{NRRD}encoding: hex\n\n00010002\n00030100"),
@@ -109,5 +118,54 @@ fn wide_numbers_give_a_notice_only_if_they_lose_digits() {
         let options = OpenOptions { raw: Some("1x1x1:int32be".parse().unwrap()), ..OpenOptions::default() };
         let raster = crate::formats::open(&folder.put("a.raw", value.to_be_bytes()), &options).unwrap();
         assert_eq!((values(&raster), raster.header().metadata.notices.len()), (vec![16_777_216.0], notices));
+    }
+}
+
+#[test]
+fn attached_samples_may_start_with_a_line_end() {
+    let folder = Folder::new();
+    for (end, first) in [("\r", b'\n'), ("\n", b'\r'), ("\r\n", b'\n')] {
+        for header in [format!("{NRRD}\n"), format!("{METAIMAGE}ElementDataFile = LOCAL\n")] {
+            let path = folder.put("a", [header.replace('\n', end).as_bytes(), &[first], &DATA[1..]].concat());
+            assert_eq!(values(&open(&path)), [256.0 * f64::from(first) + 1.0, 2.0, 3.0, 256.0]);
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn links_lead_no_further_than_the_headers_own_folder_or_store() {
+    let folder = Folder::new();
+    let link = |name, target| std::os::unix::fs::symlink(folder.path(target), folder.path(name)).unwrap();
+    for name in ["scan", "annexed", ".git/annex/1", ".git/annex/2"] {
+        std::fs::create_dir_all(folder.path(name)).unwrap();
+    }
+    folder.save("a.hdr", &filled(volume(SampleType::U8)));
+    std::fs::copy(folder.path("a.hdr"), folder.path("scan/nifti.hdr")).unwrap();
+    folder.put("scan/envi.hdr", ENVI);
+    folder.put("scan/a.nhdr", format!("{NRRD}data file: envi.img\n"));
+    link("scan/link.nhdr", "scan/a.nhdr");
+    link("scan/envi.img", "a.img");
+    link("scan/nifti.img", "a.img");
+    for header in ["scan/envi.hdr", "scan/nifti.hdr", "scan/a.nhdr", "scan/link.nhdr"] {
+        assert!(refusal(&folder.path(header)).contains("outside"), "{header}");
+    }
+    folder.put(".git/annex/1/header", ENVI);
+    folder.put(".git/annex/2/data", DATA);
+    link("annexed/a.hdr", ".git/annex/1/header");
+    link("annexed/a.img", ".git/annex/2/data");
+    assert_eq!(values(&open(&folder.path("annexed/a.hdr"))), VALUES.map(|value| value / 4.0));
+}
+
+#[test]
+fn patient_identifiers_that_itk_copied_into_a_header_are_dropped() {
+    let folder = Folder::new();
+    folder.put("1", DATA);
+    for (name, header) in [
+        ("a.nhdr", format!("{NRRD}0010|0010:=Doe\n0018|0081:=echo\ndata file: 1\n")),
+        ("a.mhd", format!("{METAIMAGE}0010|0010 = Doe\n0018|0081 = echo\nElementDataFile = 1\n")),
+    ] {
+        let text = std::fs::read_to_string(folder.save(name, &open(&folder.put(name, header)))).unwrap();
+        assert!(text.contains("echo") && !text.contains("Doe"), "{text}");
     }
 }

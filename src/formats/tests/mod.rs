@@ -4,6 +4,7 @@ mod bad_input;
 mod dicom;
 mod headers;
 mod saving;
+mod tiff;
 
 use std::path::{Path, PathBuf};
 

@@ -39,6 +39,7 @@ pub const EXTRA_SAMPLES: u16 = 338;
 pub const SAMPLE_FORMAT: u16 = 339;
 pub const JPEG_TABLES: u16 = 347;
 pub const CHROMA_SUBSAMPLING: u16 = 530;
+pub const IMAGE_DEPTH: u16 = 32997;
 pub const EXIF: u16 = 34665;
 pub const ICC_PROFILE: u16 = 34675;
 pub const GPS: u16 = 34853;
@@ -52,7 +53,7 @@ const KEPT: [u16; 17] =
 /// The maker's note and the interoperability directory hold offsets that a move would break.
 const UNMOVABLE: [u16; 2] = [37500, 40965];
 const MAX_KEPT_BYTES: usize = 1 << 20;
-const MAX_DIRECTORIES: usize = 1 << 20;
+pub const MAX_DIRECTORIES: usize = 1 << 20;
 
 const ASCII: u16 = 2;
 const SHORT: u16 = 3;

@@ -8,12 +8,18 @@ use super::{DIALECT, Stack, is_picture, tidy};
 use crate::formats::affine;
 use crate::formats::layout::Axis;
 use crate::formats::text::Entries;
-use crate::raster::{Header, SampleType, Scale};
+use crate::raster::{Geometry, Header, SampleType, Scale};
 
 pub const NAME: &str = "ImageJ";
 pub const ORDER: [Axis; 3] = [Axis::Channel, Axis::Z, Axis::Frame];
 /// What a copy keeps of the description, beyond what the header says.
 const KEPT: [&str; 7] = ["mode", "loop", "fps", "xorigin", "yorigin", "zorigin", "tunit"];
+/// Also kept, where the unit is none that gives a spacing.
+const UNCALIBRATED: [&str; 2] = ["unit", "spacing"];
+
+fn is_kept(key: &str, geometry: &Geometry) -> bool {
+    KEPT.contains(&key) || (geometry.spacing_mm.is_none() && UNCALIBRATED.contains(&key))
+}
 
 pub fn read(first: &Directory, description: &str) -> Result<Stack> {
     let mut entries = Entries::default();
@@ -28,17 +34,18 @@ pub fn read(first: &Directory, description: &str) -> Result<Stack> {
 
     let count = |key| Ok::<usize, anyhow::Error>(entries.number(key)?.unwrap_or(1));
     let (images, frames) = (entries.number("images")?.unwrap_or(directories.len().max(1)), count("frames")?);
-    // A colour picture's three samples may be given as its channels.
-    let channels =
-        Some(count("channels")?).filter(|&channels| page.samples == 1 || channels != page.samples).unwrap_or(1);
+    // A colour picture's three samples may be given as its channels, which then have no pages of their own.
+    let channels = count("channels")?;
+    let has_pages =
+        [count("slices")?, frames].iter().fold(channels, |all, &extent| all.saturating_mul(extent)) <= images;
+    let channels = if channels == page.samples && !has_pages { 1 } else { channels };
     let depth = entries.number("slices")?.unwrap_or((images / channels.saturating_mul(frames).max(1)).max(1));
     let mut stack = Stack::new(&page, ORDER, [depth, channels, frames])?;
     let pages = stack.page_count(&page);
     stack.pages = if directories.len() >= pages {
         directories[..pages].iter().map(|directory| Page::new(directory, false)).collect::<Result<_>>()?
     } else {
-        page.following(pages - 1)?.pieces()?;
-        (0..pages).map(|index| page.following(index)).collect::<Result<_>>()?
+        page.repeated(pages)?
     };
     describe(&mut stack.header, &entries, first)?;
     read_blocks(&mut stack.header, first)?;
@@ -82,7 +89,7 @@ fn describe(header: &mut Header, entries: &Entries, first: &Directory) -> Result
     metadata.window = window.filter(|[low, high]| low < high && header.channels == 1);
     metadata.photo &= header.sample_type == SampleType::U8;
     metadata.kept.fields.push((DIALECT.into(), NAME.into()));
-    metadata.kept.fields.extend(entries.0.iter().filter(|(key, _)| KEPT.contains(&key.as_str())).cloned());
+    metadata.kept.fields.extend(entries.0.iter().filter(|(key, _)| is_kept(key, &header.geometry)).cloned());
     Ok(())
 }
 
@@ -149,7 +156,7 @@ pub fn describe_in(tags: &mut Tags, header: &Header, channels: usize, kept: &Ent
     for (key, value) in ["min", "max"].into_iter().zip(metadata.window.into_iter().flatten()) {
         entries.push(key, header.scale.stored(value));
     }
-    entries.0.extend(kept.0.iter().filter(|(key, _)| KEPT.contains(&key.as_str())).cloned());
+    entries.0.extend(kept.0.iter().filter(|(key, _)| is_kept(key, &header.geometry)).cloned());
     tags.insert(DESCRIPTION, Value::text(&entries.to_text("=")));
     if channels > 1 {
         add_blocks(tags, header, images);

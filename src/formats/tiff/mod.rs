@@ -167,8 +167,8 @@ fn plain(source: &Source, directories: &[Directory], description: &str) -> Resul
     let (order, extents) = shaped_axes(description, &page, pages.len())
         .unwrap_or(([Axis::Z, Axis::Channel, Axis::Frame], [pages.len(), 1, 1]));
     let mut stack = Stack::new(&page, order, extents)?;
-    for index in pages.len()..stack.page_count(&page) {
-        pages.push(page.following(index)?);
+    if pages.len() < stack.page_count(&page) {
+        pages = page.repeated(stack.page_count(&page))?;
     }
     let (header, is_single) = (&mut stack.header, pages.len() == 1);
     let is_grey = header.channels == 1 + usize::from(header.alpha) && page.number.is_native() && is_single;
@@ -184,19 +184,19 @@ fn plain(source: &Source, directories: &[Directory], description: &str) -> Resul
     Ok(Stack { pages, ..stack })
 }
 
-/// The order and the depth, channels and frames that tifffile's description gives, where it names its axes.
+/// The order and the depth, channels and frames that tifffile's description gives. Unnamed axes are taken in ImageJ's order.
 fn shaped_axes(description: &str, page: &Page, pages: usize) -> Option<([Axis; 3], [usize; 3])> {
     let json: serde_json::Value = serde_json::from_str(description).ok()?;
     let shape: Vec<usize> = serde_json::from_value(json["shape"].clone()).ok()?;
     let leading = shape.len().checked_sub(2 + usize::from(page.samples > 1))?;
-    let letters = json["axes"].as_str().or((leading == 1).then_some("Z"))?.get(..leading)?;
+    let letters = json["axes"].as_str().or(["", "Z", "TZ", "TZC"].get(leading).copied())?.get(..leading)?;
     let (mut order, mut extents) = ([Axis::Z, Axis::Channel, Axis::Frame], [1; 3]);
     for (letter, &extent) in letters.chars().zip(&shape) {
         extents["ZCT".find(letter)?] = extent;
     }
     order.sort_by_key(|&axis| std::cmp::Reverse(letters.find(['Z', 'C', 'T'][axis as usize - 2])));
     let count = extents.iter().try_fold(1usize, |count, &extent| count.checked_mul(extent))?;
-    (count == pages || (json["truncated"] == true && pages == 1 && count <= 1 << 20)).then_some((order, extents))
+    (count == pages || (json["truncated"] == true && pages == 1)).then_some((order, extents))
 }
 
 fn decode(source: &Source, stack: Stack) -> Result<Raster> {

@@ -10,11 +10,11 @@ use roxmltree::{Document, Node};
 
 use super::directory::*;
 use super::page::Page;
-use super::{DIALECT, Stack, choose_series, tidy};
+use super::{DIALECT, Stack, choose_series, is_picture, tidy};
 use crate::formats::affine;
 use crate::formats::layout::Axis;
 use crate::formats::source::Source;
-use crate::formats::text::Entries;
+use crate::formats::text::{self, Entries};
 use crate::raster::{Header, SampleType};
 
 pub const NAME: &str = "OME";
@@ -45,16 +45,17 @@ pub fn order(kept: &Entries) -> [Axis; 3] {
 
 /// `None` where the description is not OME's, or leaves the axes to another file.
 pub fn read(source: &Source, file: &Arc<Tiff>, description: &str) -> Result<Option<Stack>> {
-    if !description.trim_end().ends_with("OME>") {
+    if !(text::start(description.as_bytes()).starts_with('<') && description.contains("OME>")) {
         return Ok(None);
     }
     let document = Document::parse(description.trim()).context("its OME-XML is damaged")?;
     let root = document.root_element();
-    let images: Vec<Node> = children(root, "Image").flat_map(|image| children(image, "Pixels")).collect();
+    let mut files = Files { source, own_id: root.attribute("UUID"), own: file.directories()?, others: HashMap::new() };
+    let mut images: Vec<Node> = children(root, "Image").flat_map(|image| children(image, "Pixels")).collect();
+    images.sort_by_cached_key(|&pixels| files.is_thumbnail(pixels));
     let (chosen, notice) = choose_series(source, images.len())?;
     let Some(&pixels) = images.get(chosen) else { return Ok(None) };
 
-    let mut files = Files { source, own_id: root.attribute("UUID"), own: file.directories()?, others: HashMap::new() };
     let blocks: Vec<Node> = children(pixels, "TiffData").collect();
     let page = Page::new(files.directory(blocks.first().copied(), 0)?, false)?;
     let mut kept = Entries::default();
@@ -95,12 +96,22 @@ struct Files<'a> {
 }
 
 impl Files<'_> {
+    /// The name of the file that a `TiffData` block points to, unless it is this one.
+    fn other<'a>(&self, block: Node<'a, 'a>) -> Option<&'a str> {
+        children(block, "UUID").next().filter(|id| id.text().map(str::trim) != self.own_id)?.attribute("FileName")
+    }
+
+    fn is_thumbnail(&self, pixels: Node) -> bool {
+        let block = children(pixels, "TiffData").next().filter(|&block| self.other(block).is_none());
+        block
+            .and_then(|block| self.own.get(number(block, "IFD").unwrap_or(0usize)))
+            .is_some_and(|first| !is_picture(first))
+    }
+
     /// The directory `offset` places after the first of a `TiffData` block.
     fn directory(&mut self, block: Option<Node>, offset: usize) -> Result<&Directory> {
-        let other =
-            block.and_then(|block| children(block, "UUID").next()).filter(|id| id.text().map(str::trim) != self.own_id);
-        let directories = match other.and_then(|id| id.attribute("FileName")).map(|name| self.others.entry(name.into()))
-        {
+        let other = block.and_then(|block| self.other(block));
+        let directories = match other.map(|name| self.others.entry(name.into())) {
             None => &self.own,
             Some(Entry::Occupied(known)) => known.into_mut(),
             Some(Entry::Vacant(new)) => {
@@ -119,8 +130,10 @@ fn describe(header: &mut Header, pixels: Node) {
         let unit = affine::length_unit(pixels.attribute(format!("PhysicalSize{axis}Unit").as_str()).unwrap_or("µm"))?;
         Some((affine::step(number::<f64>(pixels, &format!("PhysicalSize{axis}"))? * unit.1)?, unit))
     };
-    if let Some((x, unit)) = length('X') {
-        let [y, z] = [('Y', x), ('Z', unit.1)].map(|(axis, default)| length(axis).map_or(default, |(step, _)| step));
+    if let Some((_, unit)) = length('X').or(length('Z')) {
+        let step = |axis, default| length(axis).map_or(default, |(step, _)| step);
+        let x = step('X', unit.1);
+        let [y, z] = [step('Y', x), step('Z', unit.1)];
         (header.geometry.spacing_mm, metadata.length_unit) = (Some([x, y, z]), Some(unit));
     }
     let seconds = affine::time_unit(pixels.attribute("TimeIncrementUnit").unwrap_or("s"));

@@ -74,6 +74,10 @@ impl Page {
             directory.integers(BITS)?.iter().all(|&each| each == bits as u64),
             "channels of different depths are not supported"
         );
+        ensure!(
+            get(IMAGE_DEPTH, 1)? <= 1,
+            "a volume within one page is not supported; save it with a page for each slice"
+        );
         let tiled = directory.has(TILE_SIZE[0]);
         let chunk = if tiled {
             [get(TILE_SIZE[0], 0)?, get(TILE_SIZE[1], 0)?]
@@ -116,16 +120,21 @@ impl Page {
         Ok(page)
     }
 
-    /// The page `index` places further on, in a file whose plain pages follow each other without directories.
-    pub fn following(&self, index: usize) -> Result<Self> {
+    /// The `count` pages that start with this one, in a file whose plain pages follow each other without directories.
+    pub fn repeated(&self, count: usize) -> Result<Vec<Self>> {
         ensure!(
             self.compression == Compression::None,
             "the file is truncated: it has fewer pages than its description says"
         );
         let step = (self.row_bytes() * self.samples / self.lanes()) as u64;
-        let distance = step.saturating_mul(self.size[1] as u64).saturating_mul(index as u64);
-        let chunks = self.chunks.iter().map(|&(offset, len)| (offset.saturating_add(distance), len));
-        Ok(Self { chunks: chunks.collect(), ..self.clone() })
+        let following = |index: usize| {
+            let distance = step.saturating_mul(self.size[1] as u64).saturating_mul(index as u64);
+            let chunks = self.chunks.iter().map(|&(offset, len)| (offset.saturating_add(distance), len));
+            Self { chunks: chunks.collect(), ..self.clone() }
+        };
+        following(count - 1).pieces()?;
+        ensure!(count <= MAX_DIRECTORIES, "the file is damaged, or has over 2^20 pages");
+        Ok((0..count).map(following).collect())
     }
 
     /// Samples per pixel within one strip or tile.
@@ -337,6 +346,7 @@ fn compression(directory: &Directory) -> Result<Compression> {
         33003..=33005 | 34712 => "JPEG 2000".into(),
         34887 => "LERC".into(),
         34925 => "LZMA".into(),
+        34933 => "PNG".into(),
         50000 => "Zstandard".into(),
         50001 => "WebP".into(),
         50002 | 52546 => "JPEG XL".into(),

@@ -151,3 +151,17 @@ fn an_impossible_fit_names_its_cause() {
     let message = Unmixer::new(&"unmix".parse().unwrap(), &cube).err().unwrap().to_string();
     assert!(message.contains("unmix:endmembers=FILE.csv"), "{message}");
 }
+
+#[test]
+fn unmixing_the_clean_sample_gives_its_true_abundances() {
+    let (cube, mixtures) = (crate::formats::clean_sample("spectra").unwrap(), crate::formats::sample_mixtures());
+    let unmixer = Unmixer::new(&"unmix:endmembers=sample:spectra".parse().unwrap(), cube.header()).unwrap();
+    let found = run(&unmixer, &cube, cube.header().region(), None);
+    for (k, (name, _)) in crate::formats::sample_endmembers().1.into_iter().enumerate() {
+        assert_eq!(found.header().metadata.channel_names[k], name);
+        assert!(mixtures.iter().any(|mixture| mixture[k] > 0.85), "{name} is nearly pure somewhere");
+        for (index, mixture) in mixtures.iter().enumerate() {
+            assert!((f64::from(found.samples().get(k * mixtures.len() + index)) - mixture[k]).abs() < 1e-5);
+        }
+    }
+}
