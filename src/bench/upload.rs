@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -52,12 +51,7 @@ impl Upload {
             return Err(Error::Usage("--upload needs the board's front page, as in http://localhost:8377".into()));
         };
         let roots = authorities.map_or(Ok(RootCerts::WebPki), certificates)?;
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time of aws-lc"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(provider).build();
+        let tls = tls(roots);
         // A redirect would take the results to a place that the user did not name.
         let mut config = Agent::config_builder()
             .tls_config(tls)
@@ -87,6 +81,21 @@ impl Upload {
             (status, _) => Err(failed(format!("the answer is {status}; is that a board's front page?"))),
         }
     }
+}
+
+#[cfg(any(windows, target_os = "macos"))]
+fn tls(roots: RootCerts) -> TlsConfig {
+    TlsConfig::builder().root_certs(roots).provider(ureq::tls::TlsProvider::NativeTls).build()
+}
+
+#[cfg(not(any(windows, target_os = "macos")))]
+fn tls(roots: RootCerts) -> TlsConfig {
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time of aws-lc"
+    )]
+    let provider = std::sync::Arc::new(rustls::crypto::ring::default_provider());
+    TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(provider).build()
 }
 
 fn certificates(path: &Path) -> Result<RootCerts> {
