@@ -78,7 +78,7 @@ class Study:
         output = self.folder / ("out.nii" if path.suffix == ".nii" else "out.png")
         self.call("apply", path, "-f", step, "-o", output, "--force")
         if path.suffix == ".nii":
-            return np.array(Nifti.from_filename(output).dataobj)
+            return np.asarray(Nifti.from_filename(output).dataobj).copy()
         return np.asarray(cv2.imread(str(output), cv2.IMREAD_UNCHANGED))
 
     def sweep(self, clean: Image, path: Path, step: str, start: float) -> float:

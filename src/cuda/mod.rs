@@ -12,12 +12,11 @@ mod telemetry;
 mod texture;
 mod timer;
 
-pub use driver::device_count;
 pub use exchange::Exchange;
 pub use gpu::Gpu;
 pub use interop::GlResource;
 pub(crate) use launch::module;
-pub use launch::{Argument, Grid, Kernel, Launch, MAX_SHARED_BYTES, Module};
+pub use launch::{Grid, Kernel, Launch, MAX_SHARED_BYTES, Module};
 pub use memory::{Buffer, Pinned, Pointer};
 pub use properties::Properties;
 pub use telemetry::{Draw, Monitor};

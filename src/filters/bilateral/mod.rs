@@ -17,7 +17,7 @@ pub const BILATERAL: Spec = Spec {
         Parameter::length("sigma-space", 100.0, "4").help("How fast weight falls with distance"),
         Parameter::intensity("sigma-range", "10%")
             .main()
-            .automatic(|settings, noise| 2.0 * noise.sigma * (settings.components as f64).sqrt())
+            .automatic(|settings, noise| if settings.components == 1 { 1.7 } else { 2.2 } * noise.sigma)
             .help("Larger steps than this count as edges"),
         Parameter::count("passes", 1, 16, "1").help("How often it is applied; many passes flatten it like a cartoon"),
     ],

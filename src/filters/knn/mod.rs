@@ -17,7 +17,7 @@ pub const KNN: Spec = Spec {
     parameters: &[
         Parameter::intensity("h", "32%")
             .main()
-            .automatic(|settings, noise| 3.0 * noise.sigma * (settings.components as f64).sqrt())
+            .automatic(|settings, noise| if settings.components == 1 { 3.5 } else { 4.5 } * noise.sigma)
             .help("The strength: neighbours that differ by more than this hardly count"),
         Parameter::radius("radius", 15, "3").in_3d(7, "3").help("How far each pixel looks"),
         Parameter::number("keep", 0.0, 1.0, "0.2").help("The share of the input kept where it is smooth"),

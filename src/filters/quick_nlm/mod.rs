@@ -15,7 +15,7 @@ pub const QUICK_NLM: Spec = Spec {
     key: Some('5'),
     parameters: &[Parameter::intensity("h", "auto")
         .main()
-        .automatic(|_, noise| 1.3 * noise.sigma)
+        .automatic(|_, noise| 1.1 * noise.sigma)
         .help("The strength: patches that differ by more than this hardly count")],
     presets: &[],
     work: Work::Planes(PlaneFilter {
