@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use egui_kittest::Harness;
 use egui_kittest::kittest::Queryable;
 
 use super::action::{Action, Dialog, Edit, FileAction, Look, Notice, Purpose};
 use super::controller::App;
+use super::engine::Frame;
 use super::offscreen::Offscreen;
 use super::panels::Panels;
 use super::screen::Screen;
@@ -15,8 +17,8 @@ use super::{Options, keys, theme};
 use crate::formats::{self, OpenOptions, SaveOptions};
 use crate::pipeline::tests::inputs::{header, scene};
 use crate::pipeline::tests::run;
-use crate::pipeline::{Device, DeviceChoice};
-use crate::raster::{Header, Raster, SampleType};
+use crate::pipeline::{Device, DeviceChoice, Recipe};
+use crate::raster::{Header, Raster, Region, SampleType};
 use crate::view::{self, Compare, Mode, Plane, Settings};
 
 /// A folder of small files of every kind, good and bad.
@@ -293,4 +295,38 @@ fn gpu_failure_in_the_window_keeps_the_recipe_and_says_why() {
             .current()
             .any(|(notice, _)| matches!(notice, Notice::Error(text) if text.contains("Going on with the CPU")))
     );
+}
+
+/// Prints how long the answers took, which `docs/performance.md` quotes. What is asserted is their order.
+#[test]
+#[ignore = "takes a 24-megapixel photo"]
+fn large_the_loupe_comes_first_and_heavy_work_gives_way() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut samples) = (folder.path().join("large.ppm"), vec![0; 6000 * 4000 * 3]);
+    fastrand::Rng::with_seed(1).fill(&mut samples);
+    std::fs::write(&path, [b"P6 6000 4000 255\n".to_vec(), samples].concat()).unwrap();
+    let mut window = open(&path, DeviceChoice::Cpu);
+    window.app.size = [976, 741];
+    press(&mut window, "L");
+    let answer = |window: &mut Offscreen, action: Action, done: &dyn Fn(&Frame) -> bool| {
+        std::thread::sleep(Duration::from_millis(150));
+        let started = Instant::now();
+        window.app.act(action);
+        let asked = |frame: &&Frame, app: &App| {
+            frame.request.recipe == app.state.chain.recipe && frame.request.view == app.state.view
+        };
+        window.run_until(|app| app.shown.frame.as_ref().filter(|frame| asked(frame, app)).is_some_and(done));
+        assert!(!window.app.shown.frame.as_ref().unwrap().stale.is_empty(), "the rest is still out of date");
+        started.elapsed().as_millis()
+    };
+    let replace = |step: String| Action::from(Edit::Replace(Recipe::from_steps(&[step]).unwrap()));
+    let loupe = Region { start: [2880, 1880, 0], end: [3120, 2120, 1] };
+    let fresh = |frame: &Frame| frame.stale.iter().all(|region| region.intersect(loupe).is_empty());
+    let nlm: Vec<_> = (20..30).map(|h| answer(&mut window, replace(format!("nlm:h={h}")), &fresh)).collect();
+    let heavy = |turn: u8| match turn % 2 {
+        0 => replace(format!("bilateral:radius=25,passes=16,sigma-range={turn}.5")),
+        _ => Look::Compare(Compare::Split).into(),
+    };
+    let heaviest: Vec<_> = (0..10).map(|turn| answer(&mut window, heavy(turn), &|_| true)).collect();
+    println!("ms until the loupe follows NLM: {nlm:?}; until an answer under the heaviest setting: {heaviest:?}");
 }

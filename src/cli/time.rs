@@ -29,7 +29,8 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
     if recipe.active().next().is_none() {
         return Err(Error::Usage("there is nothing to time; give a step with -f, or a --recipe".into()).into());
     }
-    let (device, _) = common.device.open()?;
+    let (device, why_not_cuda) = common.device.open()?;
+    why_not_cuda.inspect(|why| eprintln!("warning: {why}; going on with the CPU"));
     let raster = common.open(&arguments.input)?;
     let timing = pipeline::time(&Plan::new(&recipe, &raster)?, &raster, &device, DURATION, &Cancel::default())?;
     if arguments.json {

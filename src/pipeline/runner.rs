@@ -63,7 +63,7 @@ impl Runner {
         &self.last
     }
 
-    /// Why `Auto` left a GPU that it was using, once.
+    /// Why `Auto` had to take the CPU for work that called for a GPU, once.
     pub fn take_notice(&mut self) -> Option<String> {
         self.notice.take()
     }
@@ -87,21 +87,25 @@ impl Runner {
                 return Ok(result);
             }
             if !started {
-                match self.choice.open()?.0 {
-                    Device::Cpu => self.choice = DeviceChoice::Cpu,
-                    device => self.cuda = Some(Executor::new(device, self.device_memory)),
+                match self.choice.open()? {
+                    (Device::Cpu, why) => self.give_up_cuda(why.unwrap_or_default()),
+                    (device, _) => self.cuda = Some(Executor::new(device, self.device_memory)),
                 }
             }
         }
         match self.cuda.take().map(|executor| self.on_cuda(executor, plan, raster, cancel)) {
             Some(Err(error @ (Error::Device(_) | Error::DeviceMemory))) if automatic => {
-                (self.notice, self.choice) = (Some(format!("{error}; going on with the CPU")), DeviceChoice::Cpu);
+                self.give_up_cuda(error.to_string())
             }
             Some(outcome) => return outcome,
             None => {}
         }
         self.on_cpu(plan, raster, cancel, None)
             .map(|result| result.expect("the CPU gives way only when it is asked to"))
+    }
+
+    fn give_up_cuda(&mut self, why: String) {
+        (self.notice, self.choice) = (Some(format!("{why}; going on with the CPU")), DeviceChoice::Cpu);
     }
 
     /// After a success the executor is kept for the next run.
