@@ -3,7 +3,8 @@ use crate::cpu::Cancel;
 use crate::error::Error;
 use crate::pipeline::Device;
 use crate::raster::{Header, Raster, SampleType, Scale};
-use crate::view::{Choice, ClipPlane, Compare, Mode, Plane, Quality, Rays, Stop, Transfer, View, Viewer};
+use crate::view::state::Rays;
+use crate::view::{Choice, ClipPlane, Compare, Mode, Plane, Quality, Stop, Transfer, View, Viewer};
 
 /// Falls evenly from 1 in the middle to 0 at 12 mm from it, on voxels of 1 × 1 × 2 mm.
 fn ball(channels: usize) -> Raster {

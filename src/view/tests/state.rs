@@ -1,7 +1,8 @@
 use super::{Picture, noise, photo, raster};
 use crate::pipeline::{Device, Recipe};
 use crate::raster::{Header, Raster, SampleType};
-use crate::view::{Choice, Compare, Histogram, Layer, Loupe, Mode, Plane, Sampler, Settings, Stop, View, line_profile};
+use crate::view::channels::Layer;
+use crate::view::{Choice, Compare, Histogram, Loupe, Mode, Plane, Sampler, Settings, Stop, View, line_profile};
 
 fn any_view(random: &mut fastrand::Rng) -> View {
     let numbers = [0.0, -1.0, 0.3, 1.0, 7.0, 90.0, 1e-300, 1e300, f64::NAN, f64::INFINITY];

@@ -4,8 +4,9 @@ use super::{Picture, noise, photo, raster};
 use crate::cpu::Cancel;
 use crate::pipeline::Device;
 use crate::raster::{Header, Raster, SampleType};
+use crate::view::channels::Layer;
 use crate::view::render::render_on;
-use crate::view::{Backdrop, Colormap, Compare, Histogram, Layer, Loupe, Quality, View, Viewer};
+use crate::view::{Backdrop, Colormap, Compare, Histogram, Loupe, Quality, View, Viewer};
 
 fn ramp() -> Raster {
     raster(photo([256, 1, 1], SampleType::U8, 1), |[x, ..], _| x as f64)
