@@ -4,7 +4,8 @@
 #include "neighbours.cuh"
 #include "packed.cuh"
 
-constexpr int ROWS = 8;
+// The rows with which four blocks fill a multiprocessor's registers.
+constexpr int ROWS = 12, BLOCKS = 4;
 
 struct PackedTaps {
     using Voxel = int;
@@ -28,7 +29,8 @@ struct PackedTaps {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) bilateral_bytes(const Job job, const Window window, float scale) {
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+    bilateral_bytes(const Job job, const Window window, float scale) {
     PackedTaps::Sums sums[ROWS] = {};
     sum_window(sums, job, window, Packed::LIFT, PackedTaps{scale * scale});
     float result[ROWS][3];

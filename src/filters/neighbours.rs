@@ -13,7 +13,7 @@ const THREADS: [usize; 3] = [32, 4, 1];
 /// The pixels that a thread has, in each kind of kernel.
 const GREY_ROWS: usize = 8;
 const COLOUR_ROWS: usize = 8;
-const PACKED_ROWS: usize = 8;
+const PACKED_ROWS: usize = 12;
 
 #[derive(Clone, Copy)]
 pub struct Kernels {
