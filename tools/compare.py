@@ -161,13 +161,23 @@ class Comparison:
         note_difference(table, peer, case)
         return name, ms
 
-    def gpu(self) -> Iterable[Table]:
-        for name in {case.input for case in GPU_CASES}:
-            self.file_of(name)
-        # The driver compiles each module on its first use and keeps the result. These runs do that side by side.
+    def warm_up(self) -> str:
+        """Has the driver and CuPy compile side by side what they would on first use. Returns the device's name."""
+        # An import that several threads begin at once can deadlock.
+        importlib.import_module("cupyx.scipy.ndimage")
         with ThreadPoolExecutor(self.threads) as pool:
+            list(pool.map(self.file_of, {case.input for case in GPU_CASES}))
+            others = [pool.submit(self.theirs, peers.CUPY, case, Table("")) for case in GPU_CASES]
+            large = pool.submit(self.file_of, "rgb8x10")
             firsts = {(case.filter, case.input): case for case in GPU_CASES}.values()
             device, *_ = pool.map(lambda case: self.ours(case, "cuda")["device"], firsts)
+        large.result()
+        for task in others:
+            task.result()
+        return str(device)
+
+    def gpu(self) -> Iterable[Table]:
+        device = self.warm_up()
         table = Table(f"Milliseconds on {device}")
         limit, times = ceilings(table), {}
         for case in GPU_CASES:

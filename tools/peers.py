@@ -99,7 +99,7 @@ def operations_per_ms(instruction: str) -> float:
     """The GPU's rate for a PTX instruction on register %0, in eight independent chains per thread."""
     import cupy as cp
 
-    blocks, threads, rounds = 4096, 256, 2048
+    blocks, threads, rounds = 4096, 256, 8192
     source = f"""extern "C" __global__ void rate(float* out) {{
         float x[8];
         for (int k = 0; k < 8; k++) x[k] = threadIdx.x + k;
@@ -190,11 +190,11 @@ def cupy(case: Case, samples: Samples, _threads: int) -> Work | None:
     if case.input == "rgb8" or (case.filter, case.input) == ("median", "grey32"):
         return None
     source = cp.asarray(samples)
-    target = cp.empty_like(source)
+    # It is slower when given an output than when it takes one from its pool.
     calls: dict[str, Work] = {
-        "box": lambda: ndimage.uniform_filter(source, case.side(), output=target, mode="nearest"),
-        "gaussian": lambda: ndimage.gaussian_filter(source, case["sigma"], output=target, mode="nearest"),
-        "median": lambda: ndimage.median_filter(source, case.side(), output=target, mode="nearest"),
+        "box": lambda: ndimage.uniform_filter(source, case.side(), mode="nearest"),
+        "gaussian": lambda: ndimage.gaussian_filter(source, case["sigma"], mode="nearest"),
+        "median": lambda: ndimage.median_filter(source, case.side(), mode="nearest"),
     }
     return calls.get(case.filter)
 
