@@ -79,8 +79,6 @@ pub enum Processor {
 }
 
 impl Processor {
-    pub const ALL: [Self; 3] = [Self::OneThread, Self::AllThreads, Self::Gpu];
-
     pub fn label(self) -> &'static str {
         ["one thread", "all threads", "GPU"][self as usize]
     }
