@@ -128,6 +128,7 @@ impl State {
             }
             Look::Compare(compare) => view.compare = if view.compare == compare { Compare::Off } else { compare },
             Look::Loupe => {
+                let at = if pane.picture.contains(at) { at } else { pane.picture.middle() };
                 let position = [0, 1].map(|axis| at[axis] / facts.size[axis].max(1) as f64);
                 view.loupe = view.loupe.xor(Some(Loupe { position, ..Loupe::default() }));
             }

@@ -3,7 +3,7 @@
 use egui::{Button, Grid, ProgressBar, RichText, Ui};
 
 use super::Context;
-use super::widgets::{Icon, icon, section, value_text};
+use super::widgets::{Icon, icon, value_text};
 use crate::app::action::{Action, Dialog, Edit, FileAction, Notice, Purpose};
 use crate::app::scales::tidy;
 use crate::app::task::{Derived, Identity, Link, Task};
@@ -123,9 +123,9 @@ impl Judge {
             }),
             ("SSIM", "Against the clean reference; 1 is the best", |quality| Some(format!("{:.4}", quality.1?.ssim))),
         ];
-        section(ui, "Quality");
+        ui.add_space(4.0);
         Grid::new("quality").min_col_width(84.0).min_row_height(16.0).show(ui, |ui| {
-            ["", "Original", "Result"].into_iter().for_each(|name| _ = super::widgets::hint(ui, name));
+            ["Quality", "Original", "Result"].into_iter().for_each(|name| _ = super::widgets::hint(ui, name));
             ui.end_row();
             for (name, help, text) in &rows[..if document.reference.is_some() { 3 } else { 1 }] {
                 ui.label(*name).on_hover_text(*help);

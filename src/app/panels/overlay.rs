@@ -15,6 +15,7 @@ use crate::view::{Choice, Colormap, Compare, Layout, Mode, Pane, Plane, Projecti
 /// Parts that are refreshed sooner than this are not marked, since the marks would only flicker.
 const MARK_AFTER: Duration = Duration::from_millis(150);
 const MARGIN: f32 = 8.0;
+const LEGEND_LETTERS: usize = 18;
 
 #[derive(Default)]
 pub struct Overlay {
@@ -211,6 +212,9 @@ fn legend(painter: &Painter, area: Rect, frame: &Frame) {
         let (at, [red, green, blue]) =
             (area.right_top() + vec2(-MARGIN - 5.0, MARGIN + 9.0 + 20.0 * row as f32), layer.color);
         painter.circle(at, 5.0, Color32::from_rgb(red, green, blue), Stroke::new(1.0, Color32::BLACK));
-        tag(painter, at - vec2(9.0, 0.0), Align2::RIGHT_CENTER, super::channels::name(&frame.header, layer.channel));
+        let name = super::channels::name(&frame.header, layer.channel);
+        let short =
+            name.char_indices().nth(LEGEND_LETTERS).map_or(name.clone(), |(end, _)| format!("{}…", &name[..end]));
+        tag(painter, at - vec2(9.0, 0.0), Align2::RIGHT_CENTER, short);
     }
 }

@@ -23,7 +23,7 @@ impl Parameters {
     pub fn show(&mut self, ui: &mut Ui, context: &mut Context<'_>) {
         let chain = &context.app.state.chain;
         if let Some(original) = chain.selected_step() {
-            section(ui, original.spec.label);
+            ui.add_space(2.0);
             let mut step = original.clone();
             let offered: Vec<_> =
                 original.spec.all_parameters().filter(|parameter| applies(parameter, context)).collect();
@@ -127,7 +127,6 @@ impl Parameters {
                     .for_each(|axes| step.set(parameter, Value::Axes(axes, unit)));
             }
         }
-        ui.add_space(3.0);
     }
 
     /// A value that is taken when its field is left.
@@ -171,6 +170,7 @@ fn applies(parameter: &Parameter, context: &Context<'_>) -> bool {
         && (chosen
             || match parameter.name {
                 "slicewise" => header.is_volume(),
+                "rician" => !header.color,
                 "channels" => header.groups() > 1,
                 "range" => !header.metadata.wavelengths_nm.is_empty(),
                 _ => true,
