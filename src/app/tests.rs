@@ -287,7 +287,7 @@ fn gpu_failure_in_the_window_keeps_the_recipe_and_says_why() {
     assert!(crate::pipeline::tests::fault(window.app.shown.hardware.device.gpu().unwrap()).is_err());
     press(&mut window, "]");
     assert_shows(&window, &["bilateral:sigma-range=12.5%"], 0);
-    assert!(window.app.shown.hardware.reason.as_ref().unwrap().contains("ILLEGAL_ADDRESS"));
+    assert!(window.app.shown.hardware.reason.as_ref().unwrap().contains("cuLaunchKernel"));
     assert!(
         window
             .app

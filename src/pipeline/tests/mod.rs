@@ -16,13 +16,11 @@ pub fn gpu() -> Device {
     DeviceChoice::Cuda(0).open().unwrap().0
 }
 
-/// Has a kernel of ours read a null pointer, which poisons the context as any failed kernel does.
+/// Has the driver refuse a launch, which ends CUDA for the process as any failed kernel does. A kernel that really reads
+/// a bad address is no option: that can leave the card's graphics engine stalling for other programs.
 pub fn fault(gpu: &crate::cuda::Gpu) -> crate::error::Result<()> {
-    use crate::filters::{Block, Job, Load, cuda_copy};
-    let region = crate::raster::Region::of_size([1; 3]);
-    let block = Block { data: crate::cuda::Pointer(0), region, sample_type: SampleType::F32, lanes: 1 };
-    (cuda_copy().run)(Job { source: block, load: Load::AS_IS, target: block, region, finish: None }, gpu)?;
-    gpu.synchronize()
+    let too_many_threads = crate::cuda::Grid::covering([1; 3], [1; 3], [2048, 1, 1]);
+    gpu.launch(crate::cuda::module!("copy").kernel("copy"), too_many_threads, &[])
 }
 
 /// A fault ends CUDA for its process, so a test that causes one runs itself in a child. There this gives `false`.

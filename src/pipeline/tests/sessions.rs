@@ -172,5 +172,5 @@ fn gpu_fault_leaves_auto_on_the_cpu_with_the_reason() {
     assert!(super::fault(runner.device().gpu().unwrap()).is_err());
     let result = runner.run(&plan, &raster, &Cancel::default()).unwrap();
     assert_eq!(result.samples(), run(&["nlm"], &raster, DeviceChoice::Cpu).samples());
-    assert!(runner.take_notice().unwrap().contains("ILLEGAL_ADDRESS"));
+    assert!(runner.take_notice().unwrap().contains("cuLaunchKernel"));
 }
