@@ -108,7 +108,7 @@ fn display_a_key_and_a_slider_change_the_picture_that_f12_saves() {
     window.wait_for_title("sample:photo — bilateral — ");
     let before = window.screenshot();
     // The radius's slider, from its handle to the right.
-    xdotool("mousemove 870 249\nsleep 0.5\nmousedown 1\nsleep 0.5\nmousemove 930 249\nsleep 0.5\nmouseup 1\nsleep 0.5");
+    xdotool("mousemove 875 226\nsleep 0.5\nmousedown 1\nsleep 0.5\nmousemove 930 226\nsleep 0.5\nmouseup 1\nsleep 0.5");
     let after = window.screenshot();
     window.quit();
 
@@ -206,7 +206,7 @@ fn random_action(random: &mut fastrand::Rng, id: &str, files: &[&str]) -> String
         78..86 => format!(
             "mousemove {0} {1} mousedown 1 sleep 0.01 mousemove {2} {1} sleep 0.01 mouseup 1",
             740 + x / 3,
-            random.choice([249, 298, 348]).unwrap(),
+            random.choice([226, 271, 316]).unwrap(),
             730 + y / 3
         ),
         86..93 => format!("mousemove {x} {y} click {}", random.u8(4..=5)),
