@@ -38,7 +38,8 @@ pub struct Work {
     pub dirty: bool,
     /// Before this, a picture that is not yet whole is not worth drawing.
     next_partial: Instant,
-    whole_only: bool,
+    /// The round is shown only once all of it is computed.
+    pub whole_only: bool,
     refine_at: Option<Instant>,
     settle_at: Option<Instant>,
     pub probe: Option<[usize; 3]>,

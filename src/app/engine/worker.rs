@@ -101,9 +101,11 @@ impl Worker {
         let superseded = move || mailbox.superseded.load(Ordering::Relaxed);
         // A view that has only moved is drawn before any more computing.
         if work.session.progress() < 1.0 && (computed || !work.can_draw(&self.mailbox.lock())) {
+            // A new recipe is owed a picture soon, if only one that marks all as out of date, so its first piece gives way too.
+            let owed = computed && !work.whole_only;
             let (impatient_at, superseded) = (Instant::now() + PATIENCE, superseded.clone());
-            let outcome =
-                work.compute(impatient_at, &Cancel::when(move || Instant::now() > impatient_at && superseded()));
+            let outcome = work
+                .compute(impatient_at, &Cancel::when(move || Instant::now() > impatient_at && (owed || superseded())));
             computed = true;
             outcome.or_else(|error| if matches!(error, Error::Cancelled) { Ok(()) } else { Err(error) })?;
         }

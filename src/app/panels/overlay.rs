@@ -27,6 +27,9 @@ impl Overlay {
         let Some(frame) = &context.app.shown.frame else { return };
         let (mapping, layout) = (Mapping::new(ui, area), Layout::new(&frame.header, &frame.view, frame.request.size));
         self.stale_since = (!frame.stale.is_empty()).then(|| self.stale_since.unwrap_or_else(Instant::now));
+        if self.stale_since.is_some_and(|since| since.elapsed() <= MARK_AFTER) {
+            ui.ctx().request_repaint_after(MARK_AFTER);
+        }
         let loupe = layout.panes.iter().find(|pane| pane.is_loupe).map(|pane| mapping.rect(pane.rect));
         for pane in &layout.panes {
             let rect = mapping.rect(pane.rect);
