@@ -5,8 +5,10 @@ mod level;
 mod threads;
 
 pub use cancel::Cancel;
+#[cfg(any(test, target_arch = "x86", target_arch = "x86_64"))]
+pub use level::Level;
 pub(crate) use level::vectorized;
-pub use level::{Level, check_level, level};
+pub use level::{check_level, level};
 #[cfg(test)]
 pub use threads::with_level;
 pub use threads::{set_threads, threads, with_threads};

@@ -115,7 +115,9 @@ impl Judge {
         measure_into(&mut self.before, &document.raster, context);
         result.iter().for_each(|result| measure_into(&mut self.after, result, context));
         let behind = result.is_none() || self.after.is_behind();
-        let filtered = context.app.state.chain.recipe.active().next().is_some();
+        // A very large result is never measured, and an earlier recipe's figures must not stand for it.
+        let expected = result.is_some() || context.app.shown.progress.share < 1.0 || !context.app.meter.is_idle();
+        let filtered = expected && context.app.state.chain.recipe.active().next().is_some();
         let rows: [(&str, &str, Figure); 3] = [
             ("Noise σ", "Estimated from the samples, in real units", |quality| Some(value_text(tidy(quality.0)))),
             ("PSNR", "Against the clean reference; more is better", |quality| {

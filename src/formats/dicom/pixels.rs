@@ -306,7 +306,7 @@ impl Table {
         let (count, bytes) = (if count == 0 { 1 << 16 } else { count.into() }, set.bytes(data)?);
         let is_packed = bits <= 8 && bytes.len() < 2 * count;
         let entries: Vec<u16> =
-            if is_packed { bytes.iter().map(|&byte| byte.into()).collect() } else { set.words(data) };
+            if is_packed { bytes.iter().map(|&byte| u16::from(byte)).collect() } else { set.words(data) };
         let (entries, first) =
             (entries.get(..count)?.to_vec(), if signed { first.cast_signed().into() } else { first.into() });
         Some(Self { first, wide: bits > 8 || entries.iter().any(|&entry| entry > 255), entries })

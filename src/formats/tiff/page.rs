@@ -306,10 +306,7 @@ impl Page {
             return Samples::U8((0..samples.len()).flat_map(|index| colour(samples.get(index) as usize)).collect());
         }
         if self.is_cmyk() {
-            with_samples!(&mut samples, values => *values = values.as_chunks::<4>().0.iter().flat_map(|pixel| {
-                let [c, m, y, k] = pixel.map(|ink| full - Into::<f32>::into(ink));
-                [c, m, y].map(|light| Sample::from_f32(light * k / full))
-            }).collect());
+            with_samples!(&mut samples, values => *values = rgb_from_cmyk(values, full));
         } else if self.photometric == YCBCR && self.samples == 3 && self.compression != Compression::Jpeg {
             with_samples!(&mut samples, values => values.as_chunks_mut::<3>().0.iter_mut().for_each(|pixel| {
                 *pixel = rgb_from_ycbcr(pixel.map(Into::into), (full + 1.0) / 2.0).map(Sample::from_f32);
@@ -424,4 +421,13 @@ fn unshuffle(row: &mut [u8], width: usize, lanes: usize) {
     for (rank, bytes) in sorted.chunks(sorted.len() / width).enumerate() {
         crate::formats::layout::put(bytes, &mut row[width - 1 - rank..], width);
     }
+}
+
+/// `full` is the value of full ink, and of full light.
+fn rgb_from_cmyk<T: Sample>(inks: &[T], full: f32) -> Vec<T> {
+    let rgb = |pixel: &[T; 4]| {
+        let [c, m, y, k] = pixel.map(|ink| full - Into::<f32>::into(ink));
+        [c, m, y].map(|light| T::from_f32(light * k / full))
+    };
+    inks.as_chunks::<4>().0.iter().flat_map(rgb).collect()
 }
