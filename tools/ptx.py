@@ -68,6 +68,9 @@ def compile_ptx(nvrtc: ctypes.CDLL, source: Path, capability: int) -> str:
         sys.exit(f"{source.name} does not compile for compute_{capability}")
     # Comments and indentation are a fifth of the text, and the binary embeds all of it.
     lines = (re.sub(r"\s+", " ", line.split("//")[0]).strip() for line in output("PTX").splitlines())
+    if ".entry" not in output("PTX"):
+        # A variant with no kernel has only unused constants, and their names differ from run to run.
+        lines = (line for line in lines if not line.startswith(".global"))
     return stamp(source) + "".join(f"{line}\n" for line in lines if line)
 
 

@@ -1,13 +1,12 @@
 //! PNG, JPEG, BMP, PNM and WebP through the `image` crate, and writing JPEG.
 
-use std::io::{BufRead, Read, Seek};
+use std::io::{BufRead, Read, Seek, Write};
 
 use anyhow::{Context, Result, ensure};
-use image::codecs::jpeg::JpegEncoder;
 use image::codecs::pnm::{PnmDecoder, PnmSubtype};
 use image::metadata::Orientation;
-use image::{ExtendedColorType, ImageDecoder, ImageEncoder, ImageFormat, ImageReader};
-use libjpeg_turbo_rs::{Decoder, JpegError, ScalingFactor};
+use image::{ImageDecoder, ImageFormat, ImageReader};
+use libjpeg_turbo_rs::{Decoder, Encoder, JpegError, PixelFormat, ScalingFactor, Subsampling};
 use rayon::prelude::*;
 
 use super::gzip;
@@ -245,18 +244,21 @@ fn read_pnm(source: &Source) -> Result<Raster> {
 }
 
 /// The encoder never subsamples chroma.
+/// libjpeg-turbo's encoder is several times as fast as `image`'s, which would take as long as most filters.
 fn write_jpeg(output: &mut Output) -> Result<()> {
     let header = output.header;
     let pixels = output.samples.bytes(&Layout::new(header, INTERLEAVED), 0..header.sample_count())?;
-    let mut encoder =
-        JpegEncoder::new_with_quality(&mut *output.file, output.options.quality.unwrap_or(DEFAULT_QUALITY));
+    let pixel_format = if header.color { PixelFormat::Rgb } else { PixelFormat::Grayscale };
+    let mut encoder = Encoder::new(&pixels, header.size[0], header.size[1], pixel_format)
+        .quality(output.options.quality.unwrap_or(DEFAULT_QUALITY))
+        .subsampling(Subsampling::S444)
+        .force_baseline(true);
     if let Some(profile) = &header.metadata.icc_profile {
-        encoder.set_icc_profile(profile.clone())?;
+        encoder = encoder.icc_profile(profile);
     }
     if let Some(exif) = &header.metadata.exif {
         ensure!(exif.len() <= MAX_JPEG_EXIF, "JPEG cannot hold {} bytes of EXIF; save as PNG (.png)", exif.len());
-        encoder.set_exif_metadata(exif.clone())?;
+        encoder = encoder.exif_data(exif);
     }
-    let color = if header.color { ExtendedColorType::Rgb8 } else { ExtendedColorType::L8 };
-    Ok(encoder.write_image(&pixels, header.size[0] as u32, header.size[1] as u32, color)?)
+    Ok(output.file.write_all(&encoder.encode()?)?)
 }
