@@ -45,7 +45,7 @@ fn automatic_strength(settings: &Settings, noise: Noise) -> f64 {
         (false, _) => (0.85, 0.25),
     };
     // Where the noise nears the picture's whole contrast, little detail is left to lose, and more smoothing wins.
-    let featureless = (noise.share / 0.4).clamp(1.0, 1.25);
+    let featureless = (noise.bulk_share / 0.4).clamp(1.0, 1.25);
     let white = usual * featureless * (0.05 / noise.share.clamp(0.03, 0.15)).powf(slope);
     let grainy = 1.05 * (0.05 / noise.share.clamp(0.008, 0.15)).powf(0.3);
     noise.sigma * (white + noise.grain * (grainy - white))

@@ -25,6 +25,8 @@ pub struct Noise {
     pub grain: f64,
     /// `sigma` over the span between the darkest and the brightest parts of the picture.
     pub share: f64,
+    /// The same without the darkest and the brightest 2%, which a few specks cannot lower.
+    pub bulk_share: f64,
 }
 
 impl Noise {
@@ -32,10 +34,10 @@ impl Noise {
         let sampler = Sampler::new(raster, group);
         let mut blocks = sampler.blocks();
         if blocks.len() < MIN_BLOCKS {
-            return Self { sigma: sampler.sigma_of_differences(), grain: 0.0, share: 1.0 };
+            return Self { sigma: sampler.sigma_of_differences(), grain: 0.0, share: 1.0, bulk_share: 0.0 };
         }
         blocks.sort_by(|a, b| a.mean.total_cmp(&b.mean));
-        let span = blocks[blocks.len() - 1].mean - blocks[0].mean;
+        let [span, bulk] = [0, blocks.len() / 50].map(|skip| blocks[blocks.len() - 1 - skip].mean - blocks[skip].mean);
 
         // In the air of an MRI the noise is weaker than in tissue, and scanners often suppress it further.
         let top = blocks[blocks.len() * 49 / 50].mean;
@@ -53,7 +55,8 @@ impl Noise {
         if magnitudes && !in_tissue && clipped < 0.005 && sigma > 0.0 {
             sigma /= rician_shrinkage(chosen[chosen.len() * 3 / 10].mean / sigma);
         }
-        Self { sigma, grain, share: sigma / span.max(sigma).max(f64::MIN_POSITIVE) }
+        let [share, bulk_share] = [span, bulk].map(|span| sigma / span.max(sigma).max(f64::MIN_POSITIVE));
+        Self { sigma, grain, share, bulk_share }
     }
 }
 
