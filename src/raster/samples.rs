@@ -86,7 +86,7 @@ impl Samples {
     /// All zeros, or an error where memory is short.
     pub fn zeroed(sample_type: SampleType, len: usize) -> Result<Self> {
         use bytemuck::allocation::try_zeroed_vec;
-        match sample_type {
+        let mut samples = match sample_type {
             SampleType::U8 => try_zeroed_vec(len).map(Self::U8),
             SampleType::U16 => try_zeroed_vec(len).map(Self::U16),
             SampleType::I16 => try_zeroed_vec(len).map(Self::I16),
@@ -95,7 +95,9 @@ impl Samples {
         .map_err(|()| {
             let gib = len as f64 * sample_type.bytes() as f64 / f64::from(1 << 30);
             Error::Failed(format!("not enough memory for {gib:.1} GiB of samples"))
-        })
+        })?;
+        ask_for_huge_pages(samples.bytes_mut());
+        Ok(samples)
     }
 
     pub fn sample_type(&self) -> SampleType {
@@ -127,5 +129,47 @@ impl Samples {
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         with_samples!(self, values => bytemuck::cast_slice_mut(values))
+    }
+}
+
+/// Spares a large raster a page fault for each 4 KiB, which can cost more than reading and filtering it.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn ask_for_huge_pages(bytes: &mut [u8]) {
+    use std::ffi::{c_int, c_void};
+    const MADV_HUGEPAGE: c_int = 14;
+    const HUGE_PAGE: usize = 2 << 20;
+    /// From this size the allocator gives a mapping of its own, so the advice ends with the samples.
+    const LARGE: usize = 32 << 20;
+    unsafe extern "C" {
+        fn madvise(start: *mut c_void, len: usize, advice: c_int) -> c_int;
+    }
+    if bytes.len() >= LARGE {
+        let before = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let pages = &mut bytes[before..];
+        // SAFETY: the range lies within `bytes`, and this advice changes no content. A refusal does no harm.
+        unsafe { madvise(pages.as_mut_ptr().cast(), pages.len() - pages.len() % HUGE_PAGE, MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ask_for_huge_pages(_: &mut [u8]) {}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_samples_get_huge_pages_where_the_kernel_has_them() {
+        let samples = Samples::zeroed(SampleType::F32, 16 << 20).unwrap();
+        let middle = samples.bytes().as_ptr().addr() + (32 << 20);
+        let holds_middle = |line: &str| {
+            let mut ends = line.split(['-', ' ']).map_while(|end| usize::from_str_radix(end, 16).ok());
+            ends.next().zip(ends.next()).is_some_and(|(start, end)| (start..end).contains(&middle))
+        };
+        let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+        let flags = maps.lines().skip_while(|line| !holds_middle(line)).find(|line| line.starts_with("VmFlags"));
+        let has_them = std::path::Path::new("/sys/kernel/mm/transparent_hugepage").exists();
+        assert_eq!(flags.is_some_and(|flags| flags.contains(" hg")), has_them, "{flags:?}");
     }
 }
