@@ -78,3 +78,11 @@ fn a_description_cannot_promise_more_pages_than_the_file_holds() {
         assert!(refusal(&Folder::new().put("a", tiff(description, 1, &[PLAIN]))).contains("promises"));
     }
 }
+
+#[test]
+fn the_last_row_of_a_fax_needs_no_end_of_line() {
+    // The code that starts a line, filled up to 16 bits; then 4 white pixels (1011), 2 black (11) and filling.
+    let mut file = tiff("", 1, &[&[(256, 6), (258, 1), (259, 3), (262, 0), (279, 3)]]);
+    file[8..11].copy_from_slice(&[0, 1, 0b1011_1100]);
+    assert_eq!(values(&open(&Folder::new().put("a", file))), [0.0, 0.0, 0.0, 0.0, 1.0, 1.0]);
+}

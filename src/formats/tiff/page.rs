@@ -19,6 +19,8 @@ const CMYK: usize = 5;
 const YCBCR: usize = 6;
 /// An uncompressed strip is read in pieces of about this size, since one strip may be a whole gigapixel picture.
 const PIECE_BYTES: usize = 1 << 20;
+/// The fax decoder gives a row only once it has met this code, which TIFF leaves out after the last.
+const END_OF_LINE: [u8; 2] = [0, 1];
 const DAMAGED: &str = "the file is damaged: a strip or tile does not decode to its full size";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -257,7 +259,7 @@ impl Page {
                 };
                 // An error after the last row does no harm, and one before it leaves the result short.
                 _ = match self.compression {
-                    Compression::Fax3 => fax::decoder::decode_g3(stored.into_iter(), add_row),
+                    Compression::Fax3 => fax::decoder::decode_g3(stored.into_iter().chain(END_OF_LINE), add_row),
                     _ => fax::decoder::decode_g4(stored.into_iter(), width, Some(u16::try_from(rows)?), add_row),
                 };
             }
