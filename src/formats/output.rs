@@ -19,7 +19,6 @@ pub struct Output<'a> {
     /// With the file's sample type and scale.
     pub header: &'a Header,
     pub samples: Converted<'a>,
-    pub options: &'a SaveOptions,
     /// The file that takes the samples.
     pub file: &'a mut BufWriter<File>,
     /// For a pair: the header's file, and the name of the other.

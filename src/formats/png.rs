@@ -1,23 +1,33 @@
-//! Writes PNG, and reads the text that a screenshot carries.
+//! PNG, and the text that a screenshot carries.
 
 use std::borrow::Cow;
 use std::io::Write;
 use std::path::Path;
 
-use ::png::{BitDepth, ColorType, Compression, Decoder, Encoder, Info};
+use ::png::{BitDepth, ColorType, Compression, Decoder, Encoder, Info, PixelDimensions, Unit};
+use image::ImageFormat;
 
 use super::layout::{INTERLEAVED, Layout};
 use super::output::Output;
-use super::photo::check_picture;
+use super::photo::{self, check_picture};
 use super::source::{buffered, user_error};
 use super::stored::swap_bytes;
-use super::table::Writer;
-use super::write_whole;
+use super::table::{Reader, Writer};
+use super::{gzip, write_whole};
 use crate::error::Result;
-use crate::raster::SampleType;
+use crate::raster::{Density, SampleType};
 
 /// Bytes per IDAT chunk.
 const CHUNK: usize = 1 << 18;
+
+pub(super) const READER: Reader = Reader {
+    name: "PNG",
+    extensions: &["png"],
+    saved_as: "png",
+    detect: |head| head.starts_with(b"\x89PNG\r\n\x1a\n"),
+    // One bit of a palette picture can become four bytes.
+    read: |source| photo::read(source, ImageFormat::Png, 32 * gzip::MAX_RATIO, density(source.path)),
+};
 
 pub(super) const WRITER: Writer = Writer {
     name: "PNG",
@@ -28,6 +38,12 @@ pub(super) const WRITER: Writer = Writer {
     ..Writer::PLAIN
 };
 
+/// Of the pHYs chunk, which `image` does not pass on.
+fn density(path: &Path) -> Option<Density> {
+    let PixelDimensions { xppu, yppu, unit } = Decoder::new(buffered(path).ok()?).read_info().ok()?.info().pixel_dims?;
+    Density::new([xppu, yppu].map(f64::from), (unit == Unit::Meter).then_some(Density::METRE))
+}
+
 fn write(output: &mut Output) -> anyhow::Result<()> {
     let header = output.header;
     let wide = header.sample_type == SampleType::U16;
@@ -37,6 +53,10 @@ fn write(output: &mut Output) -> anyhow::Result<()> {
     info.bit_depth = if wide { BitDepth::Sixteen } else { BitDepth::Eight };
     info.icc_profile = header.metadata.icc_profile.as_deref().map(Cow::Borrowed);
     info.exif_metadata = header.metadata.exif.as_deref().map(Cow::Borrowed);
+    info.pixel_dims = header.metadata.density.map(|density| {
+        let [xppu, yppu] = density.per(Density::METRE).map(|pixels| pixels.round() as u32);
+        PixelDimensions { xppu, yppu, unit: if density.unit_mm.is_some() { Unit::Meter } else { Unit::Unspecified } }
+    });
     let mut encoder = Encoder::with_info(&mut *output.file, info)?;
     encoder.set_compression(Compression::Fast);
     let mut writer = encoder.write_header()?;

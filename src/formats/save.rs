@@ -45,7 +45,6 @@ pub fn save(raster: &Raster, path: &Path, options: &SaveOptions) -> Result<()> {
     let mut output = Output {
         header: &header,
         samples: Converted { samples: raster.samples(), conversion, options },
-        options,
         file: &mut data[0].file,
         detached: rest.first_mut().map(|header| (&mut header.file, &*data_name)),
     };

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::output::Output;
 use super::source::Source;
-use super::{dicom, envi, exr, metaimage, nifti, nrrd, photo, png, tiff};
+use super::{dicom, envi, exr, jpeg, metaimage, nifti, nrrd, photo, png, tiff};
 use crate::raster::{Header, Raster, SampleType, Storage};
 
 /// A format that can be read.
@@ -25,8 +25,8 @@ pub const READERS: &[Reader] = &[
     nifti::NIFTI,
     tiff::READER,
     exr::READER,
-    photo::PNG,
-    photo::JPEG,
+    png::READER,
+    jpeg::READER,
     photo::WEBP,
     photo::BMP,
     photo::PNM,
@@ -70,7 +70,7 @@ impl Writer {
 
 pub const WRITERS: &[Writer] = &[
     png::WRITER,
-    photo::JPEG_WRITER,
+    jpeg::WRITER,
     tiff::WRITER,
     tiff::OME_WRITER,
     nifti::GZIP_WRITER,

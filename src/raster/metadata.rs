@@ -27,11 +27,38 @@ pub struct Metadata {
     pub wavelengths_nm: Vec<f64>,
     /// The time from one frame to the next.
     pub time_step_s: Option<f64>,
+    pub density: Option<Density>,
     pub icc_profile: Option<Vec<u8>>,
     pub exif: Option<Vec<u8>>,
     /// What the user should be told about the reading: lost digits, uneven gaps.
     pub notices: Vec<String>,
     pub kept: Kept,
+}
+
+/// How large a picture is printed, as in 300 dpi. It says nothing of the subject's size, and so is no spacing.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Density {
+    /// Per unit, along x and y.
+    pub pixels: [f64; 2],
+    /// Without a unit, only the ratio of the two counts.
+    pub unit_mm: Option<f64>,
+}
+
+impl Density {
+    pub const CENTIMETRE: f64 = 10.0;
+    pub const INCH: f64 = 25.4;
+    pub const METRE: f64 = 1000.0;
+
+    /// `None` for numbers that say nothing.
+    pub fn new(pixels: [f64; 2], unit_mm: Option<f64>) -> Option<Self> {
+        let says_something = pixels.iter().all(|count| count.is_normal()) && (unit_mm.is_some() || pixels != [1.0; 2]);
+        says_something.then_some(Self { pixels, unit_mm })
+    }
+
+    /// The pixels in a length. Without a unit they are as given.
+    pub fn per(self, length_mm: f64) -> [f64; 2] {
+        self.pixels.map(|count| count * self.unit_mm.map_or(1.0, |unit_mm| length_mm / unit_mm))
+    }
 }
 
 /// What only a writer of the same format understands, and writes back.

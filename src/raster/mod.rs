@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 
 pub use convert::{Conversion, Storage};
 pub use header::{Geometry, Header, Scale};
-pub use metadata::Metadata;
+pub use metadata::{Density, Metadata};
 pub use noise::Noise;
 pub use region::Region;
 pub(crate) use samples::with_samples;

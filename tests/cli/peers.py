@@ -165,8 +165,19 @@ def photos():
                 assert all(component[1:3] == (1, 1) for component in after.layer)
             else:
                 assert_array_equal(after, upright)
-    bits = noise((20, 37), "u1", 2)
-    for compression in ["group3", "group4", "raw"]:
+    for source, target in itertools.product(["a.png", "a.jpg", "a.tif"], ["b.png", "b.jpg", "b.tif"]):
+        picture.save(source, dpi=(300, 150))
+        assert_allclose(np.array(Image.open(copy(source, target)).info["dpi"], float), (300, 150), atol=0.02)
+    for mode, subsampling in itertools.product(["L", "RGB", "CMYK"], range(3)):
+        picture.resize((93, 61)).convert(mode).save("a.jpg", progressive=True, subsampling=subsampling)
+        after, before = (np.array(Image.open(name).convert("RGB"), int) for name in [copy("a.jpg", "b.png"), "a.jpg"])
+        assert_allclose(after, before, atol=4)
+    large = Image.fromarray(noise((6, 9, 3), "u1")).resize((4001, 5003), Image.Resampling.BILINEAR)
+    large.save("a.bmp")
+    large.save("a.jpg", quality=95, subsampling=0)
+    assert_array_equal(Image.open(copy("a.bmp", "b.jpg")), Image.open("a.jpg"))
+    for compression, width in itertools.product(["group3", "group4", "raw"], range(33, 41)):
+        bits = noise((20, width), "u1", 2)
         Image.fromarray(bits == 1).save("a.tif", compression=compression)
         assert_array_equal(Image.open(copy("a.tif", "b.png")), bits)
 

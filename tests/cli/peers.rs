@@ -36,6 +36,6 @@ fn python_dicom_is_decoded_in_every_syntax_and_leaves_its_patient_behind() {
 
 #[test]
 #[ignore = "needs Pillow"]
-fn python_pillow_finds_photos_upright_with_their_exif_and_profile() {
+fn python_pillow_finds_photos_upright_with_their_exif_profile_and_dpi() {
     check("photos");
 }

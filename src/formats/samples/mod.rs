@@ -63,7 +63,7 @@ pub(super) fn noisy_sample(name: &str) -> Result<Raster> {
 }
 
 /// The name in `sample:NAME`.
-pub(super) fn name_of(path: &Path) -> Option<&str> {
+pub fn name_of(path: &Path) -> Option<&str> {
     path.to_str()?.strip_prefix(PREFIX)
 }
 
@@ -87,7 +87,7 @@ fn photo() -> Raster {
     let decoder = PngDecoder::new(Cursor::new(include_bytes!("../../../assets/photo.png")));
     decoder
         .map_err(Into::into)
-        .and_then(|decoder| super::photo::decode(decoder, u64::MAX))
+        .and_then(|decoder| super::photo::decode(decoder, u64::MAX, None))
         .expect("the photo is a valid PNG")
 }
 

@@ -110,16 +110,6 @@ fn damaged_files_open_and_save_or_are_refused_without_a_panic() {
     }
 }
 
-#[test]
-fn half_a_jpeg_is_refused_even_with_an_end_marker_but_a_grey_one_opens() {
-    let folder = Folder::new();
-    let mut raster = filled(Header { size: [64, 200, 1], ..picture(3, U8) });
-    let bytes = std::fs::read(folder.save("a.jpg", &raster)).unwrap();
-    assert!(refusal(&folder.put("a.jpg", [&bytes[..bytes.len() / 2], &[0xff, 0xd9]].concat())).contains("truncated"));
-    raster.samples_mut().bytes_mut().fill(128);
-    assert_eq!(values(&open(&folder.save("a.jpg", &raster))), values(&raster));
-}
-
 /// The test runs itself under the limit.
 #[cfg(unix)]
 #[test]

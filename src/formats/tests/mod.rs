@@ -3,6 +3,7 @@
 mod bad_input;
 mod dicom;
 mod headers;
+mod photos;
 mod saving;
 mod tiff;
 

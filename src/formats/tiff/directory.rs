@@ -47,6 +47,11 @@ pub const DNG_VERSION: u16 = 50706;
 pub const IMAGEJ_LENGTHS: u16 = 50838;
 pub const IMAGEJ_BLOCKS: u16 = 50839;
 
+/// The values of [`RESOLUTION_UNIT`].
+pub const NO_UNIT: usize = 1;
+pub const PER_INCH: usize = 2;
+pub const PER_CENTIMETRE: usize = 3;
+
 /// What a copy keeps: the camera, date and authors, the resolution, GeoTIFF's tags and GDAL's no-data value.
 const KEPT: [u16; 17] =
     [271, 272, 282, 283, 296, 306, 315, 33432, 33550, 33922, 34264, 34735, 34736, 34737, 42113, EXIF, GPS];
@@ -287,11 +292,17 @@ impl Value {
     }
 
     /// The nearest fraction whose denominator is a power of ten.
-    pub fn fraction(value: f64) -> Self {
+    fn fraction(value: f64) -> Self {
         let denominator = (0..=9).rev().map(|power| 10f64.powi(power)).find(|scale| value * scale < 4e9).unwrap_or(1.0);
         let parts = [(value * denominator).round() as u32, denominator as u32];
         Self::Data { kind: RATIONAL, bytes: parts.into_iter().flat_map(u32::to_le_bytes).collect() }
     }
+}
+
+/// The entries for so many pixels per unit, along x and y.
+pub fn resolution(pixels: [f64; 2], unit: usize) -> [(u16, Value); 3] {
+    let [x, y] = pixels.map(Value::fraction);
+    [(RESOLUTION[0], x), (RESOLUTION[1], y), (RESOLUTION_UNIT, Value::shorts([unit]))]
 }
 
 /// The start of a little-endian file whose first directory follows at once.

@@ -141,8 +141,7 @@ pub fn describe_in(tags: &mut Tags, header: &Header, channels: usize, kept: &Ent
         if header.is_volume() || spacing[2] != size {
             entries.push("spacing", tidy(spacing[2] / size));
         }
-        tags.extend([0, 1].map(|axis| (RESOLUTION[axis], Value::fraction(size / spacing[axis]))));
-        tags.insert(RESOLUTION_UNIT, Value::shorts([1]));
+        tags.extend(resolution([size / spacing[0], size / spacing[1]], NO_UNIT));
     }
     if let Some(step) = metadata.time_step_s {
         entries.push("finterval", tidy(step / kept.get("tunit").and_then(affine::time_unit).unwrap_or(1.0)));

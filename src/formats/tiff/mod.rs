@@ -6,6 +6,8 @@ mod ome;
 mod page;
 mod write;
 
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
@@ -15,10 +17,10 @@ pub use self::write::{OME_WRITER, WRITER};
 use super::layout::Axis;
 use super::source::{Source, allocate, check_size};
 use super::table::Reader;
-use super::{photo, refused};
-use crate::raster::{Header, Raster, SampleType, with_samples};
+use super::{orientation, photo, refused};
+use crate::raster::{Density, Header, Raster, SampleType, with_samples};
 
-/// Pieces are decoded side by side until they hold this much, and then put in place.
+/// Pieces that hold about this much are decoded side by side.
 const BATCH_BYTES: usize = 16 << 20;
 
 /// The keys under which the writer learns how the source was laid out.
@@ -109,10 +111,22 @@ fn read(source: &Source) -> Result<Raster> {
     let profile = Some(directory.bytes(ICC_PROFILE)?).filter(|profile| photo::describes(profile, header));
     let (metadata, kept) = (&mut header.metadata, directory.kept());
     metadata.icc_profile = profile;
+    // Where there is a spacing, the resolution is that.
+    metadata.density = density(&directory).filter(|_| header.geometry.spacing_mm.is_none());
     metadata.kept.bytes = [file_header(false), &encode(&kept, 8, 0, false)].concat();
     metadata.exif = kept.contains_key(&EXIF).then(|| metadata.kept.bytes.clone());
     metadata.notices.extend(page.is_cmyk().then(|| "CMYK was converted to RGB, without a colour profile".into()));
-    photo::upright(decode(source, stack)?, directory.integer(ORIENTATION, 1)? as u8)
+    orientation::upright(decode(source, stack)?, directory.integer(ORIENTATION, 1)? as u8)
+}
+
+fn density(directory: &Directory) -> Option<Density> {
+    let pixels = |tag| directory.integers(tag).ok()?.first_chunk().map(|&[pixels, units]| pixels as f64 / units as f64);
+    let unit_mm = match directory.integer(RESOLUTION_UNIT, PER_INCH).ok()? {
+        PER_INCH => Some(Density::INCH),
+        PER_CENTIMETRE => Some(Density::CENTIMETRE),
+        _ => None,
+    };
+    Density::new([pixels(RESOLUTION[0])?, pixels(RESOLUTION[1])?], unit_mm)
 }
 
 /// Most cameras' raw files are TIFF with a preview for a first page.
@@ -209,12 +223,15 @@ fn decode(source: &Source, stack: Stack) -> Result<Raster> {
     let batch = (BATCH_BYTES / largest).max(rayon::current_num_threads().min(8 * BATCH_BYTES / largest)).max(1);
     for (index, pieces_now) in pieces.chunks(batch).enumerate() {
         source.progress(index * batch, pieces.len())?;
-        let decoded: Vec<_> =
-            pieces_now.par_iter().map(|(page, piece)| stack.pages[*page].decode(piece)).collect::<Result<_>>()?;
-        for ((page, piece), (block, lost)) in pieces_now.iter().zip(decoded) {
-            with_samples!(&mut samples, values => place(&stack, *page, piece, bytemuck::cast_slice(block.bytes()), values));
-            lossy |= lost;
-        }
+        let filling = Mutex::new((&mut samples, &mut lossy));
+        pieces_now.par_iter().try_for_each(|(page, piece)| {
+            let (block, lost) = stack.pages[*page].decode(piece)?;
+            // Placed at once, a block is still in the cache, and its memory serves the next without a page fault.
+            let (samples, lossy) = &mut *filling.lock().unwrap_or_else(PoisonError::into_inner);
+            with_samples!(samples, values => place(&stack, *page, piece, bytemuck::cast_slice(block.bytes()), values));
+            **lossy |= lost;
+            anyhow::Ok(())
+        })?;
     }
     let mut header = stack.header;
     header.metadata.notices.extend(lossy.then(|| stack.pages[0].number.loss()));

@@ -192,8 +192,7 @@ pub fn describe_in(tags: &mut Tags, header: &Header, channels: usize, kept: &Ent
             pixels += &attribute(&format!("PhysicalSize{axis}"), tidy(step / size));
             pixels += &attribute(&format!("PhysicalSize{axis}Unit"), symbol);
         }
-        tags.extend([0, 1].map(|axis| (RESOLUTION[axis], Value::fraction(10.0 / spacing[axis]))));
-        tags.insert(RESOLUTION_UNIT, Value::shorts([3]));
+        tags.extend(resolution([10.0 / spacing[0], 10.0 / spacing[1]], PER_CENTIMETRE));
     }
     pixels.extend(metadata.time_step_s.map(|step| attribute("TimeIncrement", tidy(step))));
 

@@ -11,7 +11,7 @@ use crate::formats::layout::{Axis, Order};
 use crate::formats::output::Output;
 use crate::formats::table::Writer;
 use crate::formats::text::Entries;
-use crate::raster::{Header, SampleType};
+use crate::raster::{Density, Header, SampleType};
 
 /// Small enough that other programs need not hold a whole gigapixel picture to read a part.
 const STRIP: usize = 1 << 20;
@@ -72,14 +72,7 @@ fn write(output: &mut Output, dialect: Dialect) -> Result<()> {
     let samples = if header.color || header.alpha || dialect == Dialect::Plain { header.channels } else { 1 };
     let (channels, planar) =
         (header.channels / samples, dialect == Dialect::Plain && kept.get(SAMPLE_LAYOUT) == Some("planar"));
-    let blob = if header.metadata.format == READER.name {
-        Some(&header.metadata.kept.bytes)
-    } else {
-        header.metadata.exif.as_ref()
-    };
-    let mut first =
-        blob.and_then(|blob| Tiff::in_memory(blob).ok()?.first().ok()).map(|first| first.kept()).unwrap_or_default();
-    first.extend(header.metadata.icc_profile.clone().map(|bytes| (ICC_PROFILE, Value::Data { kind: 7, bytes })));
+    let mut first = carried_tags(header);
     match dialect {
         Dialect::Plain => {}
         Dialect::ImageJ => imagej::describe_in(&mut first, header, channels, &kept),
@@ -112,6 +105,23 @@ fn write(output: &mut Output, dialect: Dialect) -> Result<()> {
     (1..count).try_for_each(|page| {
         Ok(output.file.write_all(&encode(&pages.tags(data, page), offset(page), offset(page + 1), is_big))?)
     })
+}
+
+/// What the source said of its camera, colours and resolution.
+fn carried_tags(header: &Header) -> Tags {
+    let blob = if header.metadata.format == READER.name {
+        Some(&header.metadata.kept.bytes)
+    } else {
+        header.metadata.exif.as_ref()
+    };
+    let mut tags =
+        blob.and_then(|blob| Tiff::in_memory(blob).ok()?.first().ok()).map(|first| first.kept()).unwrap_or_default();
+    tags.extend(header.metadata.icc_profile.clone().map(|bytes| (ICC_PROFILE, Value::Data { kind: 7, bytes })));
+    // A TIFF source's own fractions are exact.
+    if let Some(density) = header.metadata.density.filter(|_| header.metadata.format != READER.name) {
+        tags.extend(resolution(density.per(Density::INCH), density.unit_mm.map_or(NO_UNIT, |_| PER_INCH)));
+    }
+    tags
 }
 
 impl Pages<'_> {
