@@ -114,8 +114,8 @@ impl Shared<'_> {
             plan = plan.in_f32();
         }
         let mut save = SaveOptions { original_type: Some(own), cancel: self.cancel.clone(), ..request.save.clone() };
-        // A run that is killed between the two files of a pair leaves the first.
-        save.force |= request.skip_existing;
+        // A run that is killed between the two files of a pair leaves the first in its folder.
+        save.force |= request.skip_existing && !self.batch.is_single();
         formats::check_writable(plan.header(), &item.output, &save)?;
         Ok((plan, save))
     }

@@ -9,7 +9,9 @@ use walkdir::WalkDir;
 use super::names::{QC_SUFFIX, SIDECARS, real_path};
 use super::{Request, record};
 use crate::error::{Error, Result};
-use crate::formats::{default_extension, is_dicom_folder, is_input, read_extensions, split_name};
+use crate::formats::{
+    default_extension, is_dicom_folder, is_hidden, is_input, read_extensions, sample_name, split_name,
+};
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -46,7 +48,7 @@ pub(super) fn find(request: &Request) -> Result<Found> {
 
 /// The last part of a path, also of `.` or `sample:photo`.
 pub(super) fn own_name(input: &Path) -> PathBuf {
-    match input.to_str().and_then(|text| text.strip_prefix("sample:")) {
+    match sample_name(input) {
         Some(sample) => sample.into(),
         None => {
             input.file_name().map_or_else(|| real_path(input).file_name().unwrap_or_default().into(), PathBuf::from)
@@ -126,12 +128,13 @@ impl Search<'_> {
     }
 
     fn is_wanted(&self, file: &Path) -> bool {
-        let is_text = || SIDECARS.iter().chain(&["csv", "toml", "tsv", "txt"]).any(|text| split_name(file).1 == *text);
+        let is_text = || {
+            SIDECARS
+                .iter()
+                .chain(&["csv", "toml", "tsv", "txt"])
+                .any(|text| split_name(file).1.eq_ignore_ascii_case(text))
+        };
         let is_raw = || self.request.open.raw.is_some() && !is_hidden(file) && !is_text();
         !file.to_string_lossy().ends_with(QC_SUFFIX) && (is_raw() || is_input(file))
     }
-}
-
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

@@ -81,9 +81,7 @@ impl Batch {
         // Every shard checks the whole list, so that all of them refuse alike.
         names::check(&request, &items, report.as_deref())?;
         let record = into_folder.then(|| Record::check(&request)).transpose()?;
-        if let Some(report) = report.as_deref().filter(|path| !request.replaces_notes() && path.exists()) {
-            return Err(Error::file(report, "already exists; use --force to replace it"));
-        }
+        report.iter().try_for_each(|report| formats::check_target(report, request.replaces_notes()))?;
         let items = match request.shard {
             Some(shard) => shard.select(items),
             None => items,

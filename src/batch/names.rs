@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use super::inputs::own_name;
 use super::{Item, Request, record};
 use crate::error::{Error, Result};
-use crate::formats::{SaveOptions, default_extension, output_files, split_name};
+use crate::formats::{default_extension, input_files, output_files, split_name};
 
 /// The extensions of the files that BIDS keeps beside a scan.
 pub(super) const SIDECARS: [&str; 3] = ["json", "bval", "bvec"];
@@ -49,8 +49,8 @@ fn qc_path(request: &Request, name: &Path) -> Option<PathBuf> {
 pub(super) fn check(request: &Request, items: &[Item], report: Option<&Path>) -> Result<()> {
     let mut read: HashMap<PathBuf, &Path> = HashMap::new();
     for item in items {
-        let pair = output_files(&item.input, &SaveOptions::default()).unwrap_or_default();
-        let files = pair.iter().chain([&item.input]).chain(item.sidecars.iter().map(|[source, _]| source));
+        let own = input_files(&item.input);
+        let files = own.iter().chain(item.sidecars.iter().map(|[source, _]| source));
         read.extend(
             files.filter(|file| file.exists()).flat_map(|file| places(file)).map(|place| (place, &*item.input)),
         );

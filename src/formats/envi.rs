@@ -213,14 +213,14 @@ fn describe_bands(entries: &Entries, header: &mut Header) {
         Err(error) => return header.metadata.notices.push(format!("the wavelengths are not used: {error}")),
     };
     let unit = entries.word("wavelength units", "unknown");
+    // No camera sees below 100 nm, so smaller numbers without a known unit are micrometres.
+    let guessed = if values.iter().all(|&value| value < 100.0) { 1e3 } else { 1.0 };
     let nanometres = |value: f64| match unit.as_str() {
         "wavenumber" => Some(1e7 / value),
         "ghz" => Some(299_792_458.0 / value),
         "mhz" => Some(299_792_458e3 / value),
         "index" => None,
-        // No camera sees below 100 nm, so smaller numbers without a unit are micrometres.
-        "unknown" | "" if values.iter().all(|&value| value < 100.0) => Some(value * 1e3),
-        unit => Some(affine::length_unit(unit).map_or(value, |(_, size)| value * (size * 1e6))),
+        unit => Some(value * affine::length_unit(unit).map_or(guessed, |(_, size)| size * 1e6)),
     };
     let wavelengths = values.iter().map(|&value| nanometres(value).filter(|value| value.is_finite()));
     header.metadata.wavelengths_nm = wavelengths.collect::<Option<_>>().unwrap_or_default();
@@ -228,7 +228,11 @@ fn describe_bands(entries: &Entries, header: &mut Header) {
 
 fn read(source: &Source) -> Result<Raster> {
     let entries = entries(source.path)?;
-    let EnviHeader { header, offset, array } = EnviHeader::parse(&entries, entries.required_number("lines")?)?;
+    let EnviHeader { mut header, offset, array } = EnviHeader::parse(&entries, entries.required_number("lines")?)?;
+    if let (None, [taken, other, ..]) = (source.data_file, &names::data_of(source.path)[..]) {
+        let [taken, other] = [taken, other].map(|path| path.file_name().unwrap_or_default().display());
+        header.metadata.notices.push(format!("its samples are read from {taken}; if they are in {other}, open that"));
+    }
     let data = source.companion()?;
     let data = buffered(
         &data.context("its data file is missing: it has the header's name, with .img, .raw, .dat or no extension")?,

@@ -38,13 +38,15 @@ pub use self::png::{png_text, save_rgba_png};
 pub use describe::{describe, noise_sigma};
 pub use dicom::is_dicom_folder;
 pub use envi::EnviHeader;
-pub use names::{default_extension, is_input, neighbours, read_extensions, split_name, write_formats};
+pub use names::{
+    default_extension, input_files, is_hidden, is_input, neighbours, read_extensions, split_name, write_formats,
+};
 pub use open::{OpenOptions, Opened, Series, open, try_open};
 pub use raw::RawShape;
 pub use samples::spectra::endmembers as sample_endmembers;
 #[cfg(test)]
 pub use samples::spectra::mixtures as sample_mixtures;
-pub use samples::{clean_sample, sample_names};
+pub use samples::{clean_sample, name_of as sample_name, sample_names};
 pub use save::{SaveOptions, check_writable, output_files, save};
 pub use whole::{check_target, remove_partial_files, write_whole};
 

@@ -42,9 +42,24 @@ fn siblings(path: &Path, extensions: &[&str]) -> impl Iterator<Item = PathBuf> {
     spellings.map(|extension| with_extension(path, &extension)).filter(move |other| other != path && other.is_file())
 }
 
-/// The samples beside a header that does not name them: `scan.img` for `scan.hdr` or for `scan.img.hdr`.
-pub(super) fn data_of(header: &Path) -> Option<PathBuf> {
-    siblings(header, &DATA).next()
+/// What may be a header's samples, likeliest first: `scan.img` for `scan.hdr` or for `scan.img.hdr`.
+pub(super) fn data_of(header: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<PathBuf> = siblings(header, &DATA).collect();
+    // Many file systems find one file under both spellings.
+    files.dedup_by(|a, b| a.as_os_str().eq_ignore_ascii_case(&*b));
+    files
+}
+
+/// An input, and the files beside it that by their names form a pair with it.
+pub fn input_files(input: &Path) -> Vec<PathBuf> {
+    let is_header = HEADERS.contains(&split_name(input).1.to_lowercase().as_str());
+    let mut files = if is_header { data_of(input) } else { Vec::from_iter(header_of(input).map(|(header, _)| header)) };
+    files.push(input.to_owned());
+    files
+}
+
+pub fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 pub(super) fn is_data_extension(extension: &str) -> bool {
@@ -64,10 +79,11 @@ pub(super) fn header_of(data: &Path) -> Option<(PathBuf, &'static Reader)> {
 ///
 /// A file with a known extension counts even if it is damaged, so that it is reported and not passed over.
 pub fn is_input(path: &Path) -> bool {
-    let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
     let extension = split_name(path).1.to_lowercase();
     let is_named = READERS.iter().any(|reader| reader.extensions.contains(&extension.as_str()));
-    !hidden && path.is_file() && (is_named || (header_of(path).is_none() && matches!(reader_of(path), Ok(Some(_)))))
+    !is_hidden(path)
+        && path.is_file()
+        && (is_named || (header_of(path).is_none() && matches!(reader_of(path), Ok(Some(_)))))
 }
 
 /// The inputs in the folder of `path`, in natural order: `2.png` before `10.png`.

@@ -59,7 +59,10 @@ impl Source<'_> {
     pub fn companion(&self) -> Result<Option<PathBuf>> {
         let beside =
             |path: PathBuf| self.confined(path.clone(), &path.file_name().unwrap_or_default().to_string_lossy());
-        self.data_file.map(|path| Ok(path.into())).or_else(|| names::data_of(self.path).map(beside)).transpose()
+        self.data_file
+            .map(|path| Ok(path.into()))
+            .or_else(|| names::data_of(self.path).into_iter().next().map(beside))
+            .transpose()
     }
 
     fn confined(&self, path: PathBuf, name: &str) -> Result<PathBuf> {

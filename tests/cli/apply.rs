@@ -32,6 +32,11 @@ pub fn files(folder: &Path) -> Vec<String> {
     entries.filter(|entry| !entry.file_type().is_dir()).map(|entry| name(entry.path())).collect()
 }
 
+/// The bytes of every file below a folder, by name.
+pub fn contents(folder: &Path) -> Vec<(String, Vec<u8>)> {
+    files(folder).into_iter().map(|name| (name.clone(), fs::read(folder.join(name)).unwrap())).collect()
+}
+
 #[test]
 fn rounding_happens_once_in_the_type_that_is_written() {
     let folder = tempdir().unwrap();
@@ -63,6 +68,39 @@ fn a_file_is_replaced_only_by_force() {
     );
     succeed(folder, &words("apply in.png -f box -o in.png --force"));
     assert_ne!(fs::read(&input).unwrap(), before);
+}
+
+#[test]
+fn the_data_file_of_an_input_is_not_replaced_by_that_of_an_output() {
+    let folder = tempdir().unwrap();
+    let folder = folder.path();
+    write(&folder.join("cube.raw"), [0, 90, 0]);
+    write(&folder.join("cube.hdr"), "ENVI\nsamples = 3\nlines = 1\ndata type = 1\n");
+    write(&folder.join("other.mhd"), "NDims = 2\nDimSize = 3 1\nElementType = MET_UCHAR\nElementDataFile = cube.raw\n");
+    let before = contents(folder);
+    for (line, expected) in [
+        ("cube.hdr -o cube.mhd --skip-existing", "would replace the input"),
+        ("cube.hdr sample:photo -o . --format mhd --force", "would replace the input"),
+        ("other.mhd -o cube.nhdr --skip-existing", "already exists"),
+    ] {
+        assert!(fail(folder, &words(&format!("apply -f box {line}")), 1).contains(expected), "{line}");
+    }
+    assert_eq!(contents(folder), before);
+}
+
+#[test]
+fn names_keep_their_spaces_accents_scripts_and_letter_case() {
+    let folder = tempdir().unwrap();
+    let (folder, study) = (folder.path(), folder.path().join("étude 1"));
+    noisy_png(&study.join("Снимок 画像.PNG"), 16);
+    succeed(folder, &["apply", "étude 1", "-o", "résultats 2/", "--report", "r.csv"]);
+    assert_eq!(files(&folder.join("résultats 2")), ["filterscope-recipe.toml", "Снимок 画像.PNG"]);
+    assert!(fs::read_to_string(folder.join("r.csv")).unwrap().contains("résultats 2/Снимок 画像.PNG"));
+    let mean = |path: &str| json(folder, &["info", path, "--json"])["mean"].as_f64().unwrap();
+    for pair in ["Снимок 画像.mhd", "é è.NHDR", "μ 1.hdr"] {
+        succeed(folder, &["apply", "résultats 2/Снимок 画像.PNG", "-o", pair]);
+        assert_eq!(mean(pair), mean("étude 1/Снимок 画像.PNG"));
+    }
 }
 
 #[test]

@@ -17,11 +17,11 @@ use rayon::prelude::*;
 use self::elements::DicomFile;
 use self::pixels::Image;
 use self::stack::{Slice, Stack, same_orientation};
-use super::Series;
 use super::open::SeveralSeries;
 use super::source::{Source, allocate, check_size, head, user_error};
 use super::table::Reader;
 use super::text::join;
+use super::{Series, is_hidden};
 use crate::error::Error;
 use crate::raster::{Header, Raster, Sample, SampleType, Scale, with_samples};
 
@@ -85,7 +85,7 @@ struct Fault {
 
 fn files_in(folder: &Path, depth: usize) -> impl Iterator<Item = PathBuf> {
     let walk = walkdir::WalkDir::new(folder).min_depth(1).max_depth(depth).sort_by_file_name().into_iter();
-    let visible = walk.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let visible = walk.filter_entry(|entry| !is_hidden(entry.path()));
     visible.flatten().map(walkdir::DirEntry::into_path).filter(|path| path.is_file())
 }
 

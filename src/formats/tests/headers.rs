@@ -169,3 +169,16 @@ fn patient_identifiers_that_itk_copied_into_a_header_are_dropped() {
         assert!(text.contains("echo") && !text.contains("Doe"), "{text}");
     }
 }
+
+#[test]
+fn envi_says_which_of_two_data_files_it_reads_and_takes_a_latin_1_micrometre() {
+    let folder = Folder::new();
+    let text = b"ENVI\nsamples=1\nlines=1\nbands=2\ndata type=1\nwavelength units=\xb5m\nwavelength={0.5,2}\n";
+    let header = folder.put("a.hdr", text);
+    folder.put("a.img", [1, 2]);
+    assert_eq!(open(&header).header().metadata.notices, [""; 0]);
+    assert_eq!(open(&header).header().metadata.wavelengths_nm, [500.0, 2000.0]);
+    let other = open(&folder.put("a.bil", [3, 4]));
+    assert_eq!((values(&other), other.header().metadata.notices.len()), (vec![3.0, 4.0], 0));
+    assert!(open(&header).header().metadata.notices[0].contains("read from a.img"));
+}
