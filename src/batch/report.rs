@@ -10,7 +10,7 @@ use crate::formats::write_whole;
 
 const COLUMNS: [&str; 9] =
     ["input", "output", "status", "settings", "noise_before", "noise_after", "seconds", "device", "error"];
-/// The report is rewritten this often, so that a run that is killed leaves nearly all of it.
+/// The report is rewritten this often, so that a run that is killed outright leaves nearly all of it.
 const INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Report<'a> {
@@ -18,6 +18,7 @@ pub(super) struct Report<'a> {
     items: &'a [Item],
     /// In the items' order. A row from the run that is being resumed stands until its file has ended in this one.
     rows: Vec<Option<Vec<String>>>,
+    has_news: bool,
     due: Instant,
 }
 
@@ -30,7 +31,7 @@ impl<'a> Report<'a> {
             .map(|record| (record[1].to_owned(), record.iter().map(String::from).collect()))
             .collect();
         let rows = items.iter().map(|item| earlier.remove(&path_cell(&item.output))).collect();
-        Self { path, items, rows, due: Instant::now() }
+        Self { path, items, rows, has_news: false, due: Instant::now() }
     }
 
     pub fn add(&mut self, index: usize, outcome: &Outcome) {
@@ -49,7 +50,12 @@ impl<'a> Report<'a> {
             Some(earlier) if status == "skipped" => earlier[2] = status.into(),
             row => *row = Some(vec![input, output, status.into(), settings, before, after, seconds, device, error]),
         }
-        if Instant::now() > self.due {
+        self.has_news = true;
+    }
+
+    /// Writes new rows if it is time, or if the process may not live until then.
+    pub fn keep_up(&mut self, is_ending: bool) {
+        if self.has_news && (is_ending || Instant::now() > self.due) {
             // The last writing reports a failure.
             _ = self.write();
         }
@@ -64,7 +70,7 @@ impl<'a> Report<'a> {
             self.rows.iter().flatten().try_for_each(|row| writer.write_record(row))?;
             writer.flush()
         });
-        self.due = Instant::now() + INTERVAL.max(20 * start.elapsed());
+        (self.has_news, self.due) = (false, Instant::now() + INTERVAL.max(20 * start.elapsed()));
         written
     }
 }

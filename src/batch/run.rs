@@ -1,8 +1,9 @@
 //! Keeps several files under way, so that some are read and written while one is filtered.
 
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, mpsc};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::budget::Budget;
@@ -11,8 +12,11 @@ use super::report::Report;
 use super::{Batch, Item, Outcome, Status, make_folder, make_folder_of};
 use crate::cpu::Cancel;
 use crate::error::{Error, Result};
-use crate::formats::output_files;
+use crate::formats::{self, Reprieve};
 use crate::pipeline::Runner;
+
+/// How often the report is looked after while no file ends.
+const POLL: Duration = Duration::from_millis(100);
 
 /// How far a batch has come.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
@@ -31,6 +35,33 @@ impl Progress {
     }
 }
 
+/// Counts the files that have ended.
+struct Tally {
+    progress: Progress,
+    bytes_done: u64,
+    bytes_left: u64,
+    start: Instant,
+}
+
+impl Tally {
+    fn new(sizes: &[u64]) -> Self {
+        let progress = Progress { total: sizes.len(), ..Progress::default() };
+        Self { progress, bytes_done: 0, bytes_left: sizes.iter().sum(), start: Instant::now() }
+    }
+
+    fn add(&mut self, status: &Status, size: u64) -> Progress {
+        match status {
+            Status::Done => (self.progress.done, self.bytes_done) = (self.progress.done + 1, self.bytes_done + size),
+            Status::Skipped => self.progress.skipped += 1,
+            Status::Failed(_) => self.progress.failed += 1,
+        }
+        self.bytes_left -= size;
+        let seconds_left = self.start.elapsed().as_secs_f64() * self.bytes_left as f64 / self.bytes_done as f64;
+        self.progress.time_left = Duration::try_from_secs_f64(seconds_left).ok();
+        self.progress
+    }
+}
+
 impl Batch {
     /// Calls `heard` on this thread as each file ends, and goes on after one that fails. An error is the whole batch's.
     pub fn run(
@@ -40,6 +71,9 @@ impl Batch {
         mut heard: impl FnMut(Progress, &Item, &Outcome),
     ) -> Result<Progress> {
         runner.check()?;
+        // A signal stops the work as `cancel` does, so that each output that has appeared gets its row.
+        let (_reprieve, asked) = (self.report.as_ref().map(|_| Reprieve::take()), cancel.clone());
+        let cancel = &Cancel::when(move || formats::is_interrupted() || asked.check().is_err());
         let mut report = self.begin()?;
         // 0 for a file that will take no time.
         let weigh =
@@ -48,9 +82,7 @@ impl Batch {
         runner.expect_files(sizes.iter().filter(|&&size| size > 0).count());
 
         let shared = Shared { batch: self, runner: Mutex::new(runner), cancel };
-        let (budget, next, start) = (Budget::default(), AtomicUsize::new(0), Instant::now());
-        let mut progress = Progress { total: self.items.len(), ..Progress::default() };
-        let (mut bytes_done, mut bytes_left) = (0, sizes.iter().sum::<u64>());
+        let (budget, next, mut tally) = (Budget::default(), AtomicUsize::new(0), Tally::new(&sizes));
         let (sender, receiver) = mpsc::channel();
         std::thread::scope(|scope| {
             // Most codecs use one core, so there is a file for each core, one for the filter and one for the disk.
@@ -63,22 +95,21 @@ impl Batch {
                     }
                 });
             }
-            for (index, outcome) in receiver {
-                match outcome.status {
-                    Status::Done => (progress.done, bytes_done) = (progress.done + 1, bytes_done + sizes[index]),
-                    Status::Skipped => progress.skipped += 1,
-                    Status::Failed(Error::Cancelled) => continue,
-                    Status::Failed(_) => progress.failed += 1,
+            loop {
+                match receiver.recv_timeout(POLL) {
+                    Err(RecvTimeoutError::Disconnected) => break,
+                    Err(RecvTimeoutError::Timeout)
+                    | Ok((_, Outcome { status: Status::Failed(Error::Cancelled), .. })) => {}
+                    Ok((index, outcome)) => {
+                        report.iter_mut().for_each(|report| report.add(index, &outcome));
+                        heard(tally.add(&outcome.status, sizes[index]), &self.items[index], &outcome);
+                    }
                 }
-                bytes_left -= sizes[index];
-                let seconds_left = start.elapsed().as_secs_f64() * bytes_left as f64 / bytes_done as f64;
-                progress.time_left = Duration::try_from_secs_f64(seconds_left).ok();
-                report.iter_mut().for_each(|report| report.add(index, &outcome));
-                heard(progress, &self.items[index], &outcome);
+                report.iter_mut().for_each(|report| report.keep_up(cancel.check().is_err()));
             }
         });
         report.map_or(Ok(()), |mut report| report.write())?;
-        cancel.check().map(|()| progress)
+        cancel.check().map(|()| tally.progress)
     }
 
     /// Writes what comes before the first file, which shows at once whether anything can be written there.
@@ -106,14 +137,7 @@ impl Batch {
         let files =
             self.items.iter().flat_map(|item| std::iter::once(&item.output).chain(&item.qc)).chain(&self.report);
         let folders: std::collections::BTreeSet<&Path> = files.filter_map(|file| file.parent()).collect();
-        let entries =
-            folders.into_iter().filter_map(|folder| Path::new(".").join(folder).read_dir().ok()).flatten().flatten();
-        for entry in entries {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with(".filterscope-") && name.ends_with(".partial") {
-                _ = std::fs::remove_file(entry.path());
-            }
-        }
+        folders.into_iter().for_each(formats::remove_leftovers);
     }
 }
 
@@ -121,7 +145,7 @@ impl Batch {
 fn size_on_disk(input: &Path) -> u64 {
     let files = match input.read_dir() {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
-        Err(_) => output_files(input, &Default::default()).unwrap_or_else(|_| vec![input.to_owned()]),
+        Err(_) => formats::input_files(input),
     };
     files.iter().filter_map(|file| file.metadata().ok()).map(|status| status.len()).sum()
 }

@@ -11,7 +11,7 @@ use super::{Common, RecipeArguments};
 use crate::batch::{Batch, Request, Shard, Status};
 use crate::cpu::Cancel;
 use crate::error::{Error, Result};
-use crate::formats::SaveOptions;
+use crate::formats::{self, SaveOptions};
 use crate::raster::SampleType;
 
 /// How often progress is written where there is no terminal for a bar, as in a cluster's log.
@@ -133,6 +133,10 @@ fn work(batch: &Batch, common: &Common) -> anyhow::Result<()> {
         bar.set_message(left);
     });
     bar.finish_and_clear();
+    // The signal's handler ends the process, with the status that says so.
+    while formats::is_interrupted() {
+        std::thread::park();
+    }
     let progress = finished?;
     if batch.is_single() {
         return failure.map_or(Ok(()), |error| Err(error.into()));

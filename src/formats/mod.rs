@@ -10,6 +10,7 @@ mod dicom;
 mod envi;
 mod exr;
 mod gzip;
+mod interrupt;
 mod jpeg;
 mod layout;
 mod metaimage;
@@ -38,6 +39,7 @@ pub use self::png::{png_text, save_rgba_png};
 pub use describe::{describe, noise_sigma};
 pub use dicom::is_dicom_folder;
 pub use envi::EnviHeader;
+pub use interrupt::{Reprieve, is_interrupted};
 pub use names::{
     default_extension, input_files, is_hidden, is_input, neighbours, read_extensions, split_name, write_formats,
 };
@@ -48,6 +50,6 @@ pub use samples::spectra::endmembers as sample_endmembers;
 pub use samples::spectra::mixtures as sample_mixtures;
 pub use samples::{clean_sample, name_of as sample_name, sample_names};
 pub use save::{SaveOptions, check_writable, output_files, save};
-pub use whole::{check_target, remove_partial_files, write_whole};
+pub use whole::{check_target, remove_leftovers, remove_partial_files, write_whole};
 
 const _: () = assert!(cfg!(target_endian = "little"), "samples are written as they lie in memory");

@@ -7,8 +7,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::TempPath;
 
+use super::interrupt::interrupt;
 use super::source::{folder_of, user_error};
 use crate::error::{Error, Result};
+
+const PARTIAL_PREFIX: &str = ".filterscope-";
+const PARTIAL_SUFFIX: &str = ".partial";
 
 /// The partial files of this process, or `None` once it is ending and may make no more.
 static PARTIAL: Mutex<Option<Vec<PathBuf>>> = Mutex::new(Some(Vec::new()));
@@ -17,11 +21,26 @@ fn partial_files() -> MutexGuard<'static, Option<Vec<PathBuf>>> {
     PARTIAL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Removes every file that is being written, and refuses new ones. For a signal handler that then exits.
+/// For a signal handler that then exits: lets reprieves run out, removes every file that is still being written, and
+/// refuses new ones.
 pub fn remove_partial_files() {
+    interrupt();
     let mut partial = partial_files();
     for path in partial.take().unwrap_or_default() {
         _ = std::fs::remove_file(path);
+    }
+}
+
+/// Removes the partial files that a process left in `folder` when it was killed outright. No other may be writing there.
+pub fn remove_leftovers(folder: &Path) {
+    for entry in Path::new(".").join(folder).read_dir().into_iter().flatten().flatten() {
+        if entry
+            .file_name()
+            .to_str()
+            .is_some_and(|name| name.starts_with(PARTIAL_PREFIX) && name.ends_with(PARTIAL_SUFFIX))
+        {
+            _ = std::fs::remove_file(entry.path());
+        }
     }
 }
 
@@ -89,8 +108,8 @@ impl Partial {
         let paths = partial.as_mut().ok_or(Error::Cancelled)?;
         // Made as any new file is, so that it gets the user's usual permissions.
         let made = tempfile::Builder::new()
-            .prefix(".filterscope-")
-            .suffix(".partial")
+            .prefix(PARTIAL_PREFIX)
+            .suffix(PARTIAL_SUFFIX)
             .make_in(folder, |path| File::create_new(path));
         let (file, path) = made.map_err(|error| user_error(target, error.into()))?.into_parts();
         paths.push(path.to_path_buf());

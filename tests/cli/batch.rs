@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 
 use tempfile::{TempDir, tempdir};
 
-use crate::apply::{files, noisy_png, words, write};
+use crate::apply::{contents, files, noisy_png, words, write};
 use crate::{fail, filterscope, succeed};
 
 const RECIPE: &str = "filterscope-recipe.toml";
@@ -168,22 +168,31 @@ fn resuming_does_not_take_an_earlier_recipes_outputs_for_its_own() {
     assert_eq!(fs::read(folder.join("out/b.png")).unwrap(), fs::read(folder.join("out/a.png")).unwrap());
 }
 
-#[test]
-fn a_batch_that_is_killed_leaves_whole_files_and_resumes() {
-    let (folder, expected) = bids(60);
-    let (folder, line) =
-        (folder.path(), words("apply study -o out --match *T1w* -f box:radius=1 --skip-existing --threads 1"));
-    let mut batch = filterscope(folder).args(&line).stderr(Stdio::null()).spawn().unwrap();
-    while !folder.join("out/sub-003/anat/sub-003_T1w.nii.gz").exists() && batch.try_wait().unwrap().is_none() {
+/// Waits until a running batch has come so far, or has ended.
+fn wait_until(batch: &mut Child, has_come: impl Fn() -> bool) {
+    while !has_come() && batch.try_wait().unwrap().is_none() {
         std::thread::sleep(std::time::Duration::from_millis(1));
     }
+}
+
+#[test]
+fn a_batch_that_is_killed_while_writing_leaves_whole_files_and_resumes() {
+    let folder = with_pictures(&["in/a.png", "in/z.png"]);
+    let (folder, out) = (folder.path(), folder.path().join("out"));
+    noisy_png(&folder.join("in/large.png"), 2000);
+    let line = |output: &str| format!("apply in -o {output} --format nii.gz --skip-existing --threads 1");
+    succeed(folder, &words(&line("whole")));
+    let (inputs, whole) = (contents(&folder.join("in")), contents(&folder.join("whole")));
+
+    let mut batch = filterscope(folder).args(words(&line("out"))).stderr(Stdio::null()).spawn().unwrap();
+    let is_large = |name: &String| out.join(name).metadata().is_ok_and(|status| status.len() > 100_000);
+    wait_until(&mut batch, || files(&out).iter().any(is_large));
     batch.kill().and_then(|()| batch.wait()).unwrap();
-    write(&folder.join("out/sub-003/anat/.filterscope-left.partial"), "half");
-    succeed(folder, &line);
-    assert_eq!(files(&folder.join("out")), expected);
-    let scans = expected.iter().filter(|name| name.ends_with(".gz"));
-    let scans: Vec<_> = scans.map(|name| fs::read(folder.join("out").join(name)).unwrap()).collect();
-    assert!(scans.iter().all(|scan| *scan == scans[59]));
+    assert!(contents(&out).iter().all(|file| file.0.starts_with('.') || whole.contains(file)));
+
+    write(&out.join(".filterscope-left.partial"), "half");
+    succeed(folder, &words(&line("out")));
+    assert!(contents(&out) == whole && contents(&folder.join("in")) == inputs);
 }
 
 #[cfg(unix)]
@@ -195,14 +204,39 @@ mod unix {
     use super::*;
 
     #[test]
+    fn after_a_signal_each_output_has_its_row() {
+        let folder = tempdir().unwrap();
+        let folder = folder.path();
+        (0..12).for_each(|index| noisy_png(&folder.join(format!("in/{index:02}.png")), 16));
+        // Its filtering outlasts the test.
+        noisy_png(&folder.join("in/slow.png"), 2000);
+        for signal in ["INT", "TERM"] {
+            let line =
+                format!("apply in -o {signal} --report {signal}.csv -f bilateral:passes=16 --threads 1 --device cpu");
+            let mut batch = filterscope(folder).args(words(&line)).spawn().unwrap();
+            wait_until(&mut batch, || files(&folder.join(signal)).len() > 8);
+            Command::new("sh").args(["-c", &format!("kill -{signal} {}", batch.id())]).status().unwrap();
+            assert_eq!(batch.wait().unwrap().code(), Some(130));
+            let rows = rows(&folder.join(format!("{signal}.csv")));
+            assert!(rows.iter().all(|row| row["status"] == "done"));
+            let listed = rows.iter().map(|row| &row["output"][signal.len() + 1..]).chain([RECIPE]);
+            assert_eq!(files(&folder.join(signal)), listed.collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
     fn a_full_disk_fails_the_large_file_and_leaves_nothing_of_it() {
         let folder = with_pictures(&["in/small.png"]);
         noisy_png(&folder.path().join("in/large.png"), 400);
-        let mut shell = Command::new("sh");
-        shell.args(["-c", "trap '' XFSZ; ulimit -f 32; exec \"$0\" apply in -o out"]).current_dir(&folder);
-        let output = shell.arg(filterscope(folder.path()).get_program()).output().unwrap();
-        assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("large.png"));
+        let inputs = contents(&folder.path().join("in"));
+        for line in ["in -o out", "in/large.png -o in/large.png --force"] {
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &format!("ulimit -f 32; exec \"$0\" apply {line}")]).current_dir(&folder);
+            let output = shell.arg(filterscope(folder.path()).get_program()).output().unwrap();
+            assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("large.png"));
+        }
         assert_eq!(files(&folder.path().join("out")), [RECIPE, "small.png"]);
+        assert!(contents(&folder.path().join("in")) == inputs);
     }
 
     #[test]
@@ -221,12 +255,14 @@ mod unix {
         for (path, mode) in [(folder, 0o755), (&out, 0o555)] {
             fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
         }
+        let inputs = contents(&folder.join("in"));
         let output = command.args(words("apply in -o out")).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(
             output.status.code() == Some(1) && message.lines().count() == 1 && message.contains("denied"),
             "{message}"
         );
+        assert!(files(&out).is_empty() && contents(&folder.join("in")) == inputs);
     }
 
     #[test]
