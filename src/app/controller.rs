@@ -136,12 +136,11 @@ impl App {
         while let Some(event) = self.engine.next_event() {
             match event {
                 Event::Drawn(canvas, frame) => {
-                    let (started, on_device) = (Instant::now(), matches!(canvas.pixels, Pixels::Device(_)));
+                    let started = Instant::now();
                     screen.take_back(canvas, frame.is_some());
                     self.lent = None;
                     self.lend(screen);
                     if let Some(frame) = frame {
-                        self.shown.interop = on_device;
                         self.arrived(*frame, started.elapsed().as_secs_f64() * 1e3);
                     }
                 }
@@ -206,26 +205,27 @@ impl App {
     pub fn presented(&mut self) {
         let Some((asked, [filter_ms, view_ms, present_ms])) = self.unmetered.take() else { return };
         self.meter.record(asked, filter_ms, view_ms, present_ms);
-        let Some(frames) = self.options.frames.filter(|_| !self.shown.hardware.starting) else { return };
+        if self.options.frames.is_none() || self.shown.hardware.starting {
+            return;
+        }
         if let Some(refusal) = &self.shown.progress.refusal {
             self.ending = Some(Err(Error::Usage(refusal.clone())));
         }
         self.whole_frames += 1;
         // What takes long is not worth doing three times over.
         let warm = self.whole_frames >= if filter_ms > 200.0 { 1 } else { WARM_UP_FRAMES };
-        match self.meter.recorded() {
-            None if warm
-                && self
-                    .shown
-                    .frame
-                    .as_ref()
-                    .is_some_and(|frame| frame.on_gpu == self.shown.hardware.device.gpu().is_some()) =>
-            {
-                self.meter.start_recording();
-            }
-            Some(recorded) if recorded >= frames => self.ending = Some(Ok(())),
-            _ => {}
+        let on_its_device = |frame: &Frame| frame.on_gpu == self.shown.hardware.device.gpu().is_some();
+        if self.meter.recorded().is_none() && warm && self.shown.frame.as_ref().is_some_and(on_its_device) {
+            self.meter.start_recording();
+        } else if self.has_measured() {
+            self.ending.get_or_insert(Ok(()));
         }
+    }
+
+    /// Whether all the frames that the options ask for have been drawn.
+    pub fn has_measured(&self) -> bool {
+        let both = self.options.frames.zip(self.meter.recorded());
+        both.is_some_and(|(wanted, (drawn, span))| drawn >= wanted && span.end - span.start >= self.options.least_time)
     }
 
     /// For work beside the engine: the kind of device that it uses.
@@ -319,7 +319,9 @@ impl App {
             self.lent = None;
         }
         if self.lent.is_none() {
-            self.engine.lend(screen.lend(self.size, gpu));
+            let canvas = screen.lend(self.size, gpu);
+            self.shown.interop = matches!(canvas.pixels, Pixels::Device(_));
+            self.engine.lend(canvas);
             self.lent = Some(wanted);
         }
     }

@@ -1,6 +1,7 @@
 //! Frame times and kernel times, as the clock and the engine measured them.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -27,8 +28,8 @@ pub struct Reading {
 pub struct Meter {
     pub readings: VecDeque<Reading>,
     last_frame: Option<Instant>,
-    /// Every reading since [`Meter::start_recording`].
-    recording: Option<Vec<Reading>>,
+    /// The time of [`Meter::start_recording`], and every reading since.
+    recording: Option<(Instant, Vec<Reading>)>,
 }
 
 /// What `--frames` prints.
@@ -75,7 +76,7 @@ impl Meter {
         let reading = Reading { frame_ms: (now - since).as_secs_f64() * 1e3, filter_ms, view_ms, present_ms };
         self.readings.drain(..self.readings.len().saturating_sub(HISTORY - 1));
         self.readings.push_back(reading);
-        self.recording.iter_mut().for_each(|recording| recording.push(reading));
+        self.recording.iter_mut().for_each(|(_, recording)| recording.push(reading));
     }
 
     pub fn is_idle(&self) -> bool {
@@ -94,16 +95,18 @@ impl Meter {
     }
 
     pub fn start_recording(&mut self) {
-        self.recording = Some(Vec::new());
+        self.recording = Some((Instant::now(), Vec::new()));
     }
 
-    pub fn recorded(&self) -> Option<usize> {
-        self.recording.as_ref().map(Vec::len)
+    /// The frames of the recording, and the time that it spans.
+    pub fn recorded(&self) -> Option<(usize, Range<Instant>)> {
+        let (started, readings) = self.recording.as_ref()?;
+        Some((readings.len(), *started..self.last_frame?.max(*started)))
     }
 
     /// The means over the recording.
     pub fn summary(&self, device: String, interop: bool, size: [usize; 2]) -> Option<Summary> {
-        let readings = self.recording.as_ref()?;
+        let (_, readings) = self.recording.as_ref()?;
         let mean = Reading::mean(readings)?;
         let Reading { frame_ms, filter_ms, view_ms, present_ms } = mean;
         let (frames, fps, kernel_ms) = (readings.len(), mean.fps(), mean.kernel_ms());

@@ -29,9 +29,10 @@ mod window;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use meter::Summary;
-pub use window::connect;
+pub use window::{connect, measure};
 
 use crate::formats::OpenOptions;
 use crate::pipeline::{DeviceChoice, Recipe};
@@ -57,6 +58,8 @@ pub struct Options {
     pub screenshot_folder: PathBuf,
     /// Draw this many frames in continuous mode, and end.
     pub frames: Option<usize>,
+    /// With `frames`, go on drawing until so much time has passed too.
+    pub least_time: Duration,
     pub animate: bool,
     /// Shown in place of a file, under the name of the first input.
     pub changing: Option<waterfall::Changing>,
@@ -76,6 +79,7 @@ impl Options {
             interop: true,
             screenshot_folder: ".".into(),
             frames: None,
+            least_time: Duration::ZERO,
             animate: false,
             changing: None,
         }

@@ -12,7 +12,7 @@ pub struct Shown {
     pub frame: Option<Frame>,
     pub progress: Progress,
     pub hardware: Hardware,
-    /// That picture went from CUDA to OpenGL without crossing the bus.
+    /// Pictures go from CUDA to OpenGL without crossing the bus.
     pub interop: bool,
     /// The voxel under the pointer.
     pub probe: Option<Probe>,

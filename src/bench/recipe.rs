@@ -23,7 +23,7 @@ pub fn race(
     let processors = Processor::of(device);
     for (done, (on, device)) in processors.iter().rev().enumerate() {
         progress(Progress { share: done as f64 / processors.len() as f64, doing: on.label().into() });
-        timed(*on, on.install(|| pipeline::time(plan, raster, device, DURATION, cancel))?);
+        timed(*on, on.install(|| pipeline::time(plan, raster, Executor::new(device.clone(), None), DURATION, cancel))?);
     }
     Ok(())
 }

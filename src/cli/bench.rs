@@ -2,16 +2,20 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
+use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Common;
-use crate::bench::{self, Options, Progress, Results, Suite, Upload, figure};
+use crate::bench::{self, Options, Progress, Results, Suite, Upload, Witness, figure};
 use crate::cpu::Cancel;
 use crate::error::Error;
-use crate::formats;
+use crate::pipeline::Recipe;
+use crate::{app, formats};
 
 const BAR_STEPS: u64 = 1000;
+const LEAST_FRAMES: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,10 +37,16 @@ pub struct Arguments {
     /// For an https board, trust the certificates in this file in place of the public authorities
     #[arg(long, value_name = "FILE.pem", requires = "upload")]
     upload_ca: Option<PathBuf>,
+    /// Private to the frames suite: show each of its cases for so many milliseconds
+    #[arg(long, hide = true)]
+    be_the_window: Option<u64>,
 }
 
 pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
-    let Arguments { suites, quick, output, force, upload, upload_ca } = arguments;
+    let Arguments { suites, quick, output, force, upload, upload_ca, be_the_window } = arguments;
+    if let Some(milliseconds) = be_the_window {
+        return show_frames(Duration::from_millis(milliseconds), common);
+    }
     let upload = upload.map(|url| Upload::new(&url, upload_ca.as_deref())).transpose()?;
     if let Some(path) = &output {
         formats::check_target(path, force)?;
@@ -73,6 +83,26 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
         results.measurements.len()
     );
     Ok(printed.and(linked)?)
+}
+
+fn show_frames(least_time: Duration, common: &Common) -> anyhow::Result<()> {
+    let display = app::connect().context("there is no display")?;
+    let witness = Witness::new(&common.device.open()?.0);
+    let mut runs = bench::showings().into_iter().map(|showing| {
+        anyhow::Ok(app::Options {
+            recipe: Recipe::from_steps(showing.step.as_slice())?,
+            animate: showing.step.is_none(),
+            device: common.device,
+            frames: Some(LEAST_FRAMES),
+            least_time,
+            ..app::Options::new(showing.input.into())
+        })
+    });
+    let first = runs.next().context("there is nothing to show")??;
+    app::measure(display, first, &mut |drawn| {
+        writeln!(std::io::stdout(), "{}", witness.report(&drawn)?)?;
+        runs.next().transpose()
+    })
 }
 
 fn print(results: &Results) -> std::io::Result<()> {

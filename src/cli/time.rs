@@ -1,5 +1,6 @@
 //! `time`: how long a recipe takes.
 
+use std::fmt::Display;
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use super::common::print_json;
 use super::{Common, RecipeArguments};
 use crate::cpu::{self, Cancel};
 use crate::error::Error;
-use crate::pipeline::{self, Device, Plan};
+use crate::pipeline::{self, Device, DeviceChoice, Executor, Plan};
 
 /// Runs go on for about this long, and their median counts.
 const DURATION: Duration = Duration::from_millis(500);
@@ -29,10 +30,23 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
     if recipe.active().next().is_none() {
         return Err(Error::Usage("there is nothing to time; give a step with -f, or a --recipe".into()).into());
     }
-    let (device, why_not_cuda) = common.device.open()?;
-    why_not_cuda.inspect(|why| eprintln!("warning: {why}; going on with the CPU"));
+    let warn = |why: &dyn Display| eprintln!("warning: {why}; going on with the CPU");
+    let (mut device, why_not_cuda) = common.device.open()?;
+    why_not_cuda.inspect(|why| warn(why));
     let raster = common.open(&arguments.input)?;
-    let timing = pipeline::time(&Plan::new(&recipe, &raster)?, &raster, &device, DURATION, &Cancel::default())?;
+    let plan = Plan::new(&recipe, &raster)?;
+    let time = |device: &Device| {
+        let executor = Executor::new(device.clone(), common.device_memory());
+        pipeline::time(&plan, &raster, executor, DURATION, &Cancel::default())
+    };
+    let timing = match time(&device) {
+        Err(error @ (Error::Device(_) | Error::DeviceMemory)) if common.device == DeviceChoice::Auto => {
+            warn(&error);
+            device = Device::Cpu;
+            time(&device)
+        }
+        outcome => outcome,
+    }?;
     if arguments.json {
         return print_json(&serde_json::json!({
             "device": device.to_string(),

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::common::print_json;
 use super::view_arguments::ViewArguments;
@@ -60,13 +61,19 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
         interop: !arguments.no_interop,
         screenshot_folder: arguments.screenshot_dir,
         frames: arguments.frames.map(NonZeroUsize::get),
+        least_time: Duration::ZERO,
         animate: arguments.animate,
         changing: None,
     };
-    match app::run(app::connect(), options)? {
+    let display = app::connect();
+    let headless = display.is_none();
+    let outcome = app::run(display, options)?;
+    if headless {
+        eprintln!("note: there is no display, so the view ran without a window");
+    }
+    match outcome {
         Some(Outcome { summary, screenshot: None }) => print_json(&summary),
         Some(Outcome { summary, screenshot: Some(path) }) => {
-            eprintln!("There is no display, so the view ran without a window.");
             let mut out = std::io::stdout();
             writeln!(
                 out,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Data, Device, Executor, Plan, Session};
+use super::{Data, Executor, Plan, Session};
 use crate::cpu::Cancel;
 use crate::cuda::Timer;
 use crate::error::Result;
@@ -25,8 +25,8 @@ pub struct Timing {
 }
 
 /// Runs a plan once to warm up, and then again and again for about `duration`.
-pub fn time(plan: &Plan, raster: &Raster, device: &Device, duration: Duration, cancel: &Cancel) -> Result<Timing> {
-    let mut session = Session::resident(Executor::new(device.clone(), None), raster)?;
+pub fn time(plan: &Plan, raster: &Raster, executor: Executor, duration: Duration, cancel: &Cancel) -> Result<Timing> {
+    let mut session = Session::resident(executor, raster)?;
     session.set_plan(plan)?;
     let timer = session.holder().map(Timer::new).transpose()?;
     let mut reading = |runs: usize| -> Result<f64> {

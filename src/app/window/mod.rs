@@ -4,6 +4,7 @@
 mod display;
 mod input;
 mod objects;
+mod open;
 mod present;
 mod scene;
 
@@ -11,26 +12,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use egui_glow::EguiGlow;
 use winit::application::ApplicationHandler;
-use winit::dpi::{LogicalSize, PhysicalSize};
 use winit::event::WindowEvent;
 use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop, EventLoopProxy};
-use winit::keyboard::ModifiersState;
-use winit::window::{Fullscreen, Window, WindowId};
+use winit::window::WindowId;
 
-use super::action::{Action, FileAction};
 use super::controller::App;
-use super::panels::Panels;
 use super::preferences::{self, Preferences};
-use super::{Options, Outcome, keys, theme};
-use display::Display;
-use present::Presenter;
-
-/// A title that changes at every frame keeps the window manager busy.
-const TITLE_INTERVAL: Duration = Duration::from_millis(200);
-/// A first guess, in physical pixels.
-const ROOM_FOR_PANELS: [u32; 2] = [304, 58];
+use super::{Options, Outcome};
+use crate::bench::Drawn;
+use open::Open;
 
 /// Asks for a redraw after so long.
 pub struct Redraw(Duration);
@@ -42,7 +33,20 @@ pub fn connect() -> Option<Connection> {
     EventLoop::with_user_event().build().ok()
 }
 
+/// Takes what was measured, and gives what to measure next.
+type Next<'a> = &'a mut dyn FnMut(Drawn) -> anyhow::Result<Option<Options>>;
+
 pub fn run(event_loop: Connection, options: Options) -> anyhow::Result<Option<Outcome>> {
+    Ok(show(event_loop, options, None)?.summary().map(|summary| Outcome { summary, screenshot: None }))
+}
+
+/// Runs one measurement of frames after another in the same window, since opening one can take seconds.
+pub fn measure(event_loop: Connection, first: Options, next: Next<'_>) -> anyhow::Result<()> {
+    show(event_loop, first, Some(next)).map(drop)
+}
+
+/// Gives the application as it ended.
+fn show(event_loop: Connection, options: Options, next: Option<Next<'_>>) -> anyhow::Result<App> {
     // A measurement neither depends on the settings nor changes them.
     let folder = preferences::folder().filter(|_| options.frames.is_none());
     let (proxy, woken) = (event_loop.create_proxy(), Arc::new(AtomicBool::new(false)));
@@ -53,7 +57,8 @@ pub fn run(event_loop: Connection, options: Options) -> anyhow::Result<Option<Ou
         }
     });
     let app = App::new(options, folder.as_deref().map(Preferences::load).unwrap_or_default(), wake);
-    let mut handler = Handler { app, open: None, woken, proxy: event_loop.create_proxy(), due: None, failure: None };
+    let proxy = event_loop.create_proxy();
+    let mut handler = Handler { app, next, open: None, woken, proxy, due: None, failure: None };
     event_loop.run_app(&mut handler)?;
 
     let Handler { mut app, failure, .. } = handler;
@@ -64,11 +69,12 @@ pub fn run(event_loop: Connection, options: Options) -> anyhow::Result<Option<Ou
     app.files.finish()?;
     failure.map_or(Ok(()), Err)?;
     app.ending.take().transpose()?;
-    Ok(app.summary().map(|summary| Outcome { summary, screenshot: None }))
+    Ok(app)
 }
 
-struct Handler {
+struct Handler<'a> {
     app: App,
+    next: Option<Next<'a>>,
     open: Option<Open>,
     /// A wake-up is on its way, so that a busy engine sends no more.
     woken: Arc<AtomicBool>,
@@ -78,152 +84,24 @@ struct Handler {
     failure: Option<anyhow::Error>,
 }
 
-/// Fields drop in order, so the display outlives what was made in it.
-struct Open {
-    panels: Panels,
-    presenter: Presenter,
-    egui: EguiGlow,
-    display: Display,
-    modifiers: ModifiersState,
-    title: (String, Instant),
-    wanted_size: Option<[usize; 2]>,
-}
-
-impl Open {
-    fn new(event_loop: &ActiveEventLoop, app: &App, proxy: EventLoopProxy<Redraw>) -> anyhow::Result<Self> {
-        let [width, height] = app.preferences.window_size;
-        let attributes = display::identified(Window::default_attributes().with_title(app.title()));
-        let attributes = match app.options.size {
-            Some([width, height]) => attributes.with_inner_size(PhysicalSize::new(
-                width as u32 + ROOM_FOR_PANELS[0],
-                height as u32 + ROOM_FOR_PANELS[1],
-            )),
-            None => attributes.with_inner_size(LogicalSize::new(width, height)),
-        };
-        let display = Display::open(event_loop, attributes)?;
-        let presenter = Presenter::new(&display.gl)?;
-        let egui =
-            EguiGlow::new(event_loop, display.gl.clone(), None, Some(display.window.scale_factor() as f32), false);
-        theme::apply(&egui.egui_ctx);
-        let proxy = std::sync::Mutex::new(proxy);
-        egui.egui_ctx.set_request_repaint_callback(move |request| {
-            _ = proxy.lock().map(|proxy| proxy.send_event(Redraw(request.delay)))
-        });
-        Ok(Self {
-            panels: Panels::default(),
-            presenter,
-            egui,
-            display,
-            modifiers: ModifiersState::empty(),
-            title: (String::new(), Instant::now()),
-            wanted_size: app.options.size,
-        })
-    }
-
-    fn redraw(&mut self, app: &mut App) -> anyhow::Result<()> {
-        // The engine gets its next piece of work before the panels are drawn, so that the two overlap.
-        app.collect(&mut self.presenter);
-        if app.shown.frame.is_some() {
-            app.send(&mut self.presenter);
-        }
-        let size: [u32; 2] = self.display.window.inner_size().into();
-        if size.contains(&0) {
-            return Ok(());
-        }
-        let (mut actions, mut copied) = (Vec::new(), app.copied.take());
-        self.egui.run(&self.display.window, |ui| {
-            copied.take().into_iter().for_each(|text| ui.ctx().copy_text(text));
-            self.panels.show(ui, app, &mut actions);
-        });
-        let (corner, acted) = (self.panels.picture.start, !actions.is_empty());
-        app.size = self.panels.picture.size().map(|side| side.clamp(1, self.egui.painter.max_texture_side()));
-        self.fit_picture(app, size);
-        actions.into_iter().for_each(|action| app.act(action));
-        app.send(&mut self.presenter);
-
-        self.egui.painter.clear(size, [0.0, 0.0, 0.0, 1.0]);
-        if app.document.is_some() {
-            self.presenter.draw(corner, size[1] as usize);
-        }
-        self.egui.paint(&self.display.window);
-        if std::mem::take(&mut app.files.wants_window_screenshot) {
-            let image = self.egui.painter.read_screen_rgba(size);
-            let opaque = image.pixels().iter().flat_map(|pixel| [pixel.r(), pixel.g(), pixel.b(), u8::MAX]);
-            app.save_screenshot(Some((image.resolution(), opaque.collect())));
-        }
-        self.display.swap(!app.state.continuous)?;
-        app.presented();
-        self.follow(app);
-        if acted {
-            self.display.window.request_redraw();
+impl Handler<'_> {
+    /// After a measurement, puts a new application into the window for the next.
+    fn go_on(&mut self) -> anyhow::Result<()> {
+        let (Some(next), Some(open)) = (&mut self.next, &mut self.open) else { return Ok(()) };
+        self.app.stop_engine();
+        if let Some(options) = open.drawn(&self.app).map(next).transpose()?.flatten() {
+            open.clear()?;
+            self.app = App::new(options, Preferences::default(), self.app.wake.clone());
         }
         Ok(())
     }
-
-    /// `--size` is the picture's, so the window grows by its panels, once they are known.
-    fn fit_picture(&mut self, app: &App, window: [u32; 2]) {
-        if let Some(wanted) = self.wanted_size.take_if(|_| app.shown.frame.is_some()) {
-            let [width, height] =
-                [0, 1].map(|axis| (window[axis] as usize + wanted[axis]).saturating_sub(app.size[axis]) as u32);
-            _ = self.display.window.request_inner_size(PhysicalSize::new(width, height));
-        }
-    }
-
-    /// Keeps the title and the full screen as the state has them.
-    fn follow(&mut self, app: &mut App) {
-        let (window, title) = (&self.display.window, app.title());
-        match TITLE_INTERVAL.checked_sub(self.title.1.elapsed()) {
-            _ if title == self.title.0 => {}
-            Some(wait) => self.egui.egui_ctx.request_repaint_after(wait + Duration::from_millis(20)),
-            None => {
-                window.set_title(&title);
-                self.title = (title, Instant::now());
-            }
-        }
-        if window.fullscreen().is_some() != app.state.full_screen {
-            window.set_fullscreen(app.state.full_screen.then_some(Fullscreen::Borderless(None)));
-        } else if !app.state.full_screen && !window.is_maximized() && app.options.size.is_none() {
-            app.preferences.window_size = window.inner_size().to_logical::<f64>(window.scale_factor()).into();
-        }
-    }
-
-    /// Keys are looked up before egui sees them, since it would keep Tab and the arrows, unless text is being typed.
-    fn input(&mut self, app: &mut App, event: &WindowEvent) {
-        let typing = self.egui.egui_ctx.text_edit_focused() || app.state.dialog.is_some();
-        let action = match event {
-            WindowEvent::KeyboardInput { event: key, is_synthetic: false, .. } => {
-                let global = |action: &Action| {
-                    matches!(action, Action::Quit | Action::Peek(false) | Action::File(FileAction::WindowScreenshot))
-                };
-                let action = input::action_of(key, self.modifiers).filter(|action| !typing || global(action));
-                if action.as_ref().is_some_and(|action| key.repeat && !keys::repeats(action)) {
-                    return;
-                }
-                action
-            }
-            WindowEvent::DroppedFile(path) => Some(FileAction::Drop(path.clone()).into()),
-            WindowEvent::CloseRequested => Some(Action::Quit),
-            WindowEvent::Focused(false) => Some(Action::Peek(false)),
-            _ => None,
-        };
-        match event {
-            WindowEvent::ModifiersChanged(modifiers) => self.modifiers = modifiers.state(),
-            WindowEvent::Resized(_) => self.display.resize(),
-            _ => {}
-        }
-        let taken = action.is_some() && !typing && matches!(event, WindowEvent::KeyboardInput { .. });
-        action.into_iter().for_each(|action| app.act(action));
-        if taken || self.egui.on_window_event(&self.display.window, event).repaint {
-            self.display.window.request_redraw();
-        }
-    }
 }
 
-impl ApplicationHandler<Redraw> for Handler {
+impl ApplicationHandler<Redraw> for Handler<'_> {
     fn resumed(&mut self, event_loop: &ActiveEventLoop) {
         if self.open.is_none() {
             match Open::new(event_loop, &self.app, self.proxy.clone()) {
-                Ok(open) => self.open.insert(open).display.window.request_redraw(),
+                Ok(open) => self.open.insert(open).request_redraw(),
                 Err(error) => self.failure = Some(error),
             }
         }
@@ -244,11 +122,14 @@ impl ApplicationHandler<Redraw> for Handler {
     }
 
     fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {
+        if self.failure.is_none() && matches!(self.app.ending, Some(Ok(()))) && self.app.has_measured() {
+            self.failure = self.go_on().err();
+        }
         if self.failure.is_some() || self.app.ending.is_some() {
             return event_loop.exit();
         }
         if let (Some(open), Some(_)) = (&self.open, self.due.take_if(|due| *due <= Instant::now())) {
-            open.display.window.request_redraw();
+            open.request_redraw();
         }
         event_loop.set_control_flow(self.due.map_or(ControlFlow::Wait, ControlFlow::WaitUntil));
     }
@@ -256,8 +137,6 @@ impl ApplicationHandler<Redraw> for Handler {
     fn exiting(&mut self, _: &ActiveEventLoop) {
         // The engine may be writing a mapped buffer, so it ends before the buffers do.
         self.app.stop_engine();
-        if let Some(mut open) = self.open.take() {
-            open.egui.destroy();
-        }
+        self.open = None;
     }
 }

@@ -9,7 +9,7 @@ use crate::bench::results::{Extras, Processor};
 use crate::cpu::Cancel;
 use crate::error::Result;
 use crate::filters::{FILTERS, Work};
-use crate::pipeline::{self, Device, Plan, Recipe};
+use crate::pipeline::{self, Device, Executor, Plan, Recipe};
 use crate::raster::{Raster, Region, SampleType};
 use crate::view::{Choice, Sampler};
 
@@ -85,7 +85,8 @@ fn sweep(lab: &mut Lab, name: &str, recipe: &Recipe, sample: &Raster, sizes: &[[
         let case = Case { name, size: voxels, work: voxels as f64 / 1e6 };
         for (on, device) in Processor::of(lab.device) {
             lab.record(&case, on, |lab @ &Lab { stopwatch, cancel, .. }| {
-                let timing = on.install(|| pipeline::time(&plan, &raster, &device, stopwatch.0, cancel))?;
+                let executor = || Executor::new(device.clone(), None);
+                let timing = on.install(|| pipeline::time(&plan, &raster, executor(), stopwatch.0, cancel))?;
                 let mut session = on.install(|| session(&plan, &raster, &device, cancel))?;
                 let mut extras = Extras::default();
                 if let Some(gpu) = device.gpu().filter(|_| sizes.last() == Some(&size)) {

@@ -1,93 +1,175 @@
-//! Whole frames in a window: filter, view, presentation and panels. The window is this program, run with `--frames`.
+//! Whole frames in a window: filter, view, presentation and panels.
+//!
+//! A process can have only one event loop, so the window is a second run of this program. There a [`Witness`] checks what
+//! was drawn for each case, and its reports come back as JSON.
 
-use std::ffi::OsStr;
-use std::io::{self, Read, Seek};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::io::{BufRead, BufReader, Read, Seek};
+use std::ops::Range;
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
 
 use super::filters::{case_name, defaults};
-use super::inputs::{sample, shape};
+use super::inputs::shape;
 use crate::bench::lab::{Case, Lab, Outcome};
 use crate::bench::results::{Extras, Processor};
-use crate::cpu;
+use crate::cpu::{self, Cancel};
 use crate::cuda::{Draw, Monitor};
 use crate::error::{Error, Result};
+use crate::pipeline::{Device, DeviceChoice, Plan, Recipe, Runner};
+use crate::raster::Raster;
+use crate::view::{self, View};
 
-/// The frames of a first run, on the CPU and on a GPU. A full bench then runs again for [`SECONDS`].
-const FIRST_FRAMES: [usize; 2] = [4, 200];
-const SECONDS: f64 = 2.0;
+/// Levels: one for the filter, and two for the 8-bit fractions of texture units.
+const TOLERANCE: u8 = 3;
+/// A verdict that sits on its threshold may fall either way, so one byte in so many may differ.
+const BYTES_PER_OUTLIER: usize = 1000;
 
-/// What `--frames` prints.
-#[derive(serde::Deserialize)]
-struct Printed {
-    device: String,
-    frames: usize,
+/// What the window shows for one result. With no step, the slice is animated.
+pub struct Showing {
+    name: String,
+    pub input: String,
+    pub step: Option<String>,
+}
+
+pub fn showings() -> Vec<Showing> {
+    let filters = defaults().map(|(sample, step)| Showing {
+        name: format!("{} in a window", case_name(sample, &step)),
+        input: format!("sample:{sample}"),
+        step: Some(step),
+    });
+    [Showing { name: "animated slice".into(), input: "sample:head".into(), step: None }]
+        .into_iter()
+        .chain(filters)
+        .collect()
+}
+
+/// The frames of one showing, and the last of them.
+pub struct Drawn {
+    pub fps: f64,
+    pub span: Range<Instant>,
+    pub on_gpu: bool,
+    pub source: Arc<Raster>,
+    pub recipe: Recipe,
+    pub view: View,
+    pub size: [usize; 2],
+    pub pixels: Vec<u8>,
+}
+
+impl Drawn {
+    /// Whether the picture is what the CPU renders, apart from the window and in one piece.
+    fn is_right(&self) -> Result<bool> {
+        let plan = Plan::new(&self.recipe, &self.source)?;
+        let result = Runner::new(DeviceChoice::Cpu).run(&plan, &self.source, &Cancel::default())?;
+        let wanted = view::render(&Device::Cpu, &self.source, &result, &self.view, self.size)?;
+        let outliers = wanted.iter().zip(&self.pixels).filter(|(wanted, found)| wanted.abs_diff(**found) > TOLERANCE);
+        Ok(wanted.len() == self.pixels.len() && outliers.count() <= wanted.len() / BYTES_PER_OUTLIER)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Report {
+    size: [usize; 3],
     fps: f64,
+    watts: Option<f64>,
+    celsius: Option<f64>,
+    passed: bool,
+}
+
+/// Watches the GPU, if one draws, in the window's process.
+pub struct Witness(Option<Monitor>);
+
+impl Witness {
+    pub fn new(device: &Device) -> Self {
+        Self(device.gpu().map(Monitor::start))
+    }
+
+    /// A line for the suite.
+    pub fn report(&self, drawn: &Drawn) -> anyhow::Result<String> {
+        let Draw { watts, celsius } =
+            self.0.as_ref().map(|monitor| monitor.during(drawn.span.clone())).unwrap_or_default();
+        let passed = drawn.on_gpu == self.0.is_some() && drawn.is_right()?;
+        Ok(serde_json::to_string(&Report { size: drawn.source.header().size, fps: drawn.fps, watts, celsius, passed })?)
+    }
 }
 
 pub fn run(lab: &mut Lab) -> Result<()> {
-    // Without a display, `--frames` draws off screen. This scene cannot, so it tells whether a window really opens.
-    if let Err(cause) = open_window(["sample:scene", "--frames=1", "--device=cpu", "--size=64x64"]) {
-        lab.notices.push(format!("frames is left out: there is no display with OpenGL ({cause})"));
-        return Ok(());
-    }
-    let filters = defaults().map(|(sample, step)| {
-        (format!("{} in a window", case_name(sample, &step)), sample, format!("--filter={step}"))
-    });
-    let cases: Vec<_> = [("animated slice".into(), "head", "--animate".into())].into_iter().chain(filters).collect();
-    let on = if lab.device.gpu().is_some() { Processor::Gpu } else { Processor::AllThreads };
-    for (done, (name, sample_name, flag)) in cases.iter().enumerate() {
-        lab.begin(name, done, cases.len());
-        let (header, arguments) =
-            (sample(sample_name)?.into_parts().0, [format!("sample:{sample_name}"), flag.clone()]);
-        lab.record(&Case { name, size: header.region().len(), work: 1.0 }, on, |lab| {
-            let outcome = measure(lab, &arguments)?;
-            Ok(Outcome { extras: Extras { shape: Some(shape(header.size)), ..outcome.extras }, ..outcome })
+    let (showings, on) = (showings(), if lab.device.gpu().is_some() { Processor::Gpu } else { Processor::AllThreads });
+    let failed = |cause: std::io::Error| Error::Failed(format!("the window could not be started: {cause}"));
+    let mut window = Window::start(lab).map_err(failed)?;
+    let mut lines = BufReader::new(window.child.stdout.take().expect("its output is piped")).lines();
+    for (done, Showing { name, .. }) in showings.iter().enumerate() {
+        lab.begin(name, done, showings.len());
+        let report = lines.by_ref().map_while(Result::ok).find_map(|line| serde_json::from_str(&line).ok());
+        let Some(Report { size, fps, watts, celsius, passed }) = report else {
+            let cause = window.last_words().map_err(failed)?;
+            if done > 0 {
+                return Err(Error::Failed(format!("the window ended at '{name}': {cause}")));
+            }
+            lab.notices.push(format!("frames is left out: {cause}"));
+            break;
+        };
+        lab.record(&Case { name, size: size.iter().product(), work: 1.0 }, on, |lab| {
+            let (shape, celsius_per_fps) = (Some(shape(size)), celsius.map(|celsius| celsius / fps));
+            let extras = Extras { shape, celsius_per_fps, ..lab.energy(Draw { watts, celsius }, fps) };
+            Ok(Outcome { ms: 1e3 / fps, passed, extras })
         })?;
     }
     Ok(())
 }
 
-fn measure(lab: &Lab, arguments: &[String]) -> Result<Outcome> {
-    let gpu = lab.device.gpu();
-    let device = gpu.map_or("cpu".into(), |gpu| format!("cuda:{}", gpu.ordinal()));
-    let monitor = gpu.map(Monitor::start);
-    let window = |frames: usize| {
-        let flags =
-            [format!("--device={device}"), format!("--threads={}", cpu::threads()), format!("--frames={frames}")];
-        let drawn = open_window(arguments.iter().chain(&flags));
-        drawn.map(|drawn| (frames, drawn)).map_err(|cause| Error::Failed(format!("the window failed: {cause}")))
-    };
-    let mut run = window(FIRST_FRAMES[usize::from(gpu.is_some())])?;
-    if !lab.quick {
-        run = window(((SECONDS * run.1.0.fps) as usize).max(FIRST_FRAMES[0]))?;
-    }
-    let (frames, (Printed { device: drawn_on, frames: drawn, fps }, ended)) = run;
-    let started = Duration::try_from_secs_f64(drawn as f64 / fps).ok().and_then(|taken| ended.checked_sub(taken));
-    let draw = monitor.zip(started).map_or(Draw::default(), |(monitor, started)| monitor.during(started..ended));
-    Ok(Outcome {
-        ms: 1e3 / fps,
-        passed: drawn == frames && drawn_on.starts_with(&device),
-        extras: Extras { celsius_per_fps: draw.celsius.map(|celsius| celsius / fps), ..lab.energy(draw, fps) },
-    })
+/// The window's process, which ends with this value.
+struct Window {
+    child: Child,
+    errors: std::fs::File,
 }
 
-/// What the window printed, and when: that is when its last frame ended.
-fn open_window(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> io::Result<(Printed, Instant)> {
-    let mut errors = tempfile::tempfile()?;
-    let mut command = Command::new(std::env::current_exe()?);
-    let mut child =
-        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.try_clone()?).spawn()?;
-    let printed = child
-        .stdout
-        .as_mut()
-        .and_then(|out| serde_json::Deserializer::from_reader(out).into_iter::<Printed>().next()?.ok());
-    let (ended, status) = (Instant::now(), child.wait()?);
-    if let Some(printed) = printed.filter(|printed| status.success() && printed.fps > 0.0) {
-        return Ok((printed, ended));
+impl Window {
+    fn start(lab: &Lab) -> std::io::Result<Self> {
+        let device = lab.device.gpu().map_or("cpu".into(), |gpu| format!("cuda:{}", gpu.ordinal()));
+        // An energy reading needs a third of a second.
+        let milliseconds = lab.choose(if lab.device.gpu().is_some() { 400 } else { 200 }, 2000);
+        let (errors, mut command) = (tempfile::tempfile()?, Command::new(std::env::current_exe()?));
+        command.args(["bench", "--device", &device, &format!("--threads={}", cpu::threads())]);
+        command.arg(format!("--be-the-window={milliseconds}"));
+        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.try_clone()?).spawn()?;
+        Ok(Self { child, errors })
     }
-    let mut message = String::new();
-    errors.rewind().and_then(|()| errors.read_to_string(&mut message))?;
-    let last = message.lines().last().map(|line| line.trim_start_matches("error: ").to_owned());
-    Err(io::Error::other(last.unwrap_or_else(|| status.to_string())))
+
+    /// Why it has ended.
+    fn last_words(&mut self) -> std::io::Result<String> {
+        let (status, mut message) = (self.child.wait()?, Vec::new());
+        self.errors.rewind().and_then(|()| self.errors.read_to_end(&mut message))?;
+        let message = String::from_utf8_lossy(&message);
+        let error = message.lines().find_map(|line| line.strip_prefix("error: ")).map(str::to_owned);
+        Ok(error.unwrap_or_else(|| if status.success() { "it was closed".into() } else { status.to_string() }))
+    }
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::inputs::sample;
+    use super::*;
+
+    #[test]
+    fn a_window_that_shows_the_unfiltered_picture_fails() {
+        let (source, size) = (Arc::new(sample("photo").unwrap()), [600, 400]);
+        let view = View::for_raster(&source);
+        let pixels = view::render(&Device::Cpu, &source, &source, &view, size).unwrap();
+        let (span, recipe) = (Instant::now()..Instant::now(), Recipe::default());
+        let mut drawn = Drawn { fps: 1.0, span, on_gpu: false, source, recipe, view, size, pixels };
+        assert!(drawn.is_right().unwrap());
+        for (_, step) in defaults().filter(|(sample, _)| *sample == "photo") {
+            drawn.recipe = Recipe::from_steps(&[&step]).unwrap();
+            assert!(!drawn.is_right().unwrap(), "{step}");
+        }
+    }
 }

@@ -11,6 +11,7 @@ mod task;
 mod variants;
 
 pub(super) use bandwidth::copy_on_host;
+pub use frames::{Drawn, Witness, showings};
 
 use super::Suite;
 use super::lab::Lab;
