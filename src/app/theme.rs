@@ -1,5 +1,6 @@
 //! Colours, spacing and type: calm and dark, so that the picture comes first.
 
+use egui::style::ScrollStyle;
 use egui::{Color32, CornerRadius, FontId, Stroke, TextStyle, vec2};
 
 /// Behind plots and fields. Around the picture it is black, as in `render`.
@@ -33,7 +34,14 @@ pub fn apply(context: &egui::Context) {
         style.spacing.interact_size.y = 21.0;
         style.spacing.slider_rail_height = 4.0;
         style.spacing.window_margin = 12.into();
-        style.spacing.scroll = egui::style::ScrollStyle::thin();
+        // Bright and wide enough to tell that a panel goes on below its edge.
+        style.spacing.scroll = ScrollStyle {
+            floating_width: 4.0,
+            foreground_color: true,
+            dormant_handle_opacity: 0.35,
+            active_handle_opacity: 0.5,
+            ..ScrollStyle::thin()
+        };
         style.interaction.selectable_labels = false;
 
         let visuals = &mut style.visuals;

@@ -46,7 +46,8 @@ impl Files {
 
     /// Waits for everything that is being written, so that quitting loses none of it.
     pub fn finish(&mut self) -> Result<()> {
-        self.writing.drain(..).filter_map(|(_, task)| task).try_for_each(|task| task.wait().map(drop))
+        let ended: Vec<_> = self.writing.drain(..).filter_map(|(_, task)| task).map(Task::wait).collect();
+        ended.into_iter().try_for_each(|outcome| outcome.map(drop))
     }
 }
 

@@ -7,7 +7,7 @@ use super::widgets::{Icon, hint, icon};
 use crate::app::action::Edit;
 use crate::app::theme;
 use crate::bench::figure;
-use crate::filters::{FILTERS, Spec, Step, Work};
+use crate::filters::{FILTERS, Kind, Spec, Step, Work};
 
 pub fn show(ui: &mut Ui, context: &mut Context<'_>) {
     let chain = &context.app.state.chain;
@@ -48,7 +48,14 @@ pub fn show(ui: &mut Ui, context: &mut Context<'_>) {
             }
         });
     }
-    if let Some(refusal) = &context.app.shown.progress.refusal {
+    // A file that has yet to be chosen is no mistake, and its own panel asks for it.
+    let lacks_file = |step: &Step| {
+        let mut files = step.spec.parameters.iter().filter(|parameter| parameter.kind == Kind::Path);
+        files.any(|parameter| step.value(parameter, false).to_string().is_empty())
+    };
+    if let Some(refusal) = &context.app.shown.progress.refusal
+        && !chain.selected_step().is_some_and(lacks_file)
+    {
         ui.colored_label(theme::ERROR, refusal);
     }
     for notice in &context.app.shown.progress.notices {

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use egui::{Grid, RichText, Ui};
+use egui::Ui;
 use egui_plot::{AxisHints, Line, Points};
 
 use super::Context;
-use super::widgets::{hint, plot, section};
+use super::widgets::{hint, plot, section, table};
 use crate::app::task::{Derived, Identity};
 use crate::app::theme;
 use crate::bench::{self, Ceilings, Place, figure};
@@ -28,27 +28,12 @@ pub struct DevicePanel {
     monitor: Option<Monitor>,
 }
 
-pub fn table(ui: &mut Ui, name: &str, head: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
-    Grid::new(name).min_col_width(24.0).min_row_height(15.0).spacing([10.0, 3.0]).show(ui, |ui| {
-        head.iter().for_each(|title| _ = hint(ui, *title));
-        if !head.is_empty() {
-            ui.end_row();
-        }
-        for row in rows {
-            row.into_iter().for_each(|cell| _ = ui.label(RichText::new(cell).size(12.0)));
-            ui.end_row();
-        }
-    });
-}
-
 impl DevicePanel {
     pub fn show(&mut self, ui: &mut Ui, context: &Context<'_>) {
         let (app, source) = (context.app, context.facts.document.raster.clone());
-        ui.label(RichText::new(app.shown.device_name()).strong());
         if app.shown.hardware.starting {
             return;
         }
-        app.shown.hardware.reason.iter().for_each(|reason| _ = hint(ui, format!("No CUDA: {reason}")));
         let (gpu, choice, recipe) =
             (app.shown.hardware.device.gpu(), app.device_choice(), app.state.chain.recipe.clone());
         // Measuring waits until the engine has nothing to do, or at least until the recipe has run once.
@@ -88,7 +73,7 @@ impl DevicePanel {
                 format!("{:.0}%", 100.0 * launch.occupancy),
             ]
         };
-        table(ui, "kernels", &["Name", "ms", "Regs", "Shared", "Occ."], launches.iter().map(row));
+        table(ui, &["Name", "ms", "Regs", "Shared", "Occ."], 1, launches.iter().map(row));
     }
 
     fn roofline(&self, ui: &mut Ui, context: &Context<'_>) {
@@ -159,16 +144,9 @@ impl DevicePanel {
         // Only a window that draws without pause spends all of its power on frames.
         let fps = context.app.meter.recent().filter(|_| context.app.state.continuous).map(|reading| reading.fps());
         let per_watt = fps.and_then(|fps| draw.per_joule(fps));
-        let readings = [
-            ("Power", draw.watts, "W"),
-            ("Temperature", draw.celsius, "°C"),
-            ("Per frame", per_watt.map(f64::recip), "J"),
-            ("FPS per watt", per_watt, ""),
-        ];
-        let row = |(name, value, unit): (&str, Option<f64>, &str)| {
-            vec![name.into(), value.map_or("–".into(), |value| format!("{} {unit}", figure(value)))]
-        };
-        table(ui, "energy", &[], readings.map(row));
+        let readings = [draw.watts, draw.celsius, per_watt.map(f64::recip), per_watt];
+        let row = readings.map(|value| value.map_or("–".into(), figure)).into();
+        table(ui, &["Watts", "°C", "Joules a frame", "FPS per watt"], 0, [row]);
         if gpu.is_some() && fps.is_none() {
             hint(ui, "Switch Continuous on for the energy of a frame.");
         }

@@ -104,7 +104,12 @@ fn path(ui: &mut Ui, purpose: Purpose, text: &str) -> Option<Action> {
     ui.heading(purpose.title());
     let mut typed = text.to_owned();
     let entered = ui.input(|input| input.key_pressed(Key::Enter));
-    ui.add(TextEdit::singleline(&mut typed).hint_text("Type or paste a path").desired_width(f32::INFINITY))
+    let id = Id::unique("typed path");
+    // A dialog that has just opened has its cursor at the end, wherever the last one's was.
+    if !ui.memory(|memory| memory.has_focus(id)) {
+        TextEdit::store_state(ui.ctx(), id, Default::default());
+    }
+    ui.add(TextEdit::singleline(&mut typed).id(id).hint_text("Type or paste a path").desired_width(f32::INFINITY))
         .request_focus();
     if purpose == Purpose::Export {
         let names: Vec<String> =

@@ -9,10 +9,10 @@ use super::widgets::{choice_menu, hint, number, row, section, slider_row, title_
 use crate::app::action::Look;
 use crate::app::task::{Derived, Identity};
 use crate::app::theme;
-use crate::raster::Raster;
+use crate::raster::{Header, Raster, SampleType};
 use crate::view::{CT_WINDOWS, Histogram, same_channels};
 
-const BINS: usize = 140;
+const MOST_BINS: usize = 140;
 
 /// The samples' range, and how many lie in each bin of it.
 type Counts = (Option<[f64; 2]>, Vec<usize>);
@@ -31,6 +31,19 @@ fn windowed(context: &Context<'_>) -> Option<Arc<Raster>> {
     if same_channels(source.header(), context.facts.header) { Some(source.clone()) } else { result }
 }
 
+/// The span and number of the bins for a range. With integer samples each bin takes equally many levels, or the bars
+/// would alternate like a comb's teeth.
+fn bins([low, high]: [f64; 2], header: &Header) -> ([f64; 2], usize) {
+    if header.sample_type == SampleType::F32 {
+        return ([low, high], MOST_BINS);
+    }
+    let step = header.scale.slope.abs();
+    let levels = ((high - low) / step).round() as usize + 1;
+    let per_bin = levels.div_ceil(MOST_BINS);
+    let (start, count) = (low - step / 2.0, levels.div_ceil(per_bin));
+    ([start, start + step * (count * per_bin) as f64], count)
+}
+
 impl Levels {
     /// `layer` is the one of a composite whose window is edited.
     pub fn show(&mut self, ui: &mut Ui, context: &mut Context<'_>, layer: usize) {
@@ -46,7 +59,8 @@ impl Levels {
                 move |_| {
                     let histogram = Histogram::of(&raster, channel, frame);
                     let range = histogram.range().filter(|[low, high]| low < high);
-                    Ok((range, range.map(|range| histogram.counts(range, BINS)).unwrap_or_default()))
+                    let bins = range.map(|range| bins(range, raster.header()));
+                    Ok((range, bins.map(|(span, count)| histogram.counts(span, count)).unwrap_or_default()))
                 }
             });
         }
@@ -67,7 +81,7 @@ impl Levels {
                 let header = context.facts.header;
                 window = if header.metadata.photo { header.sample_type.full_scale() } else { range.unwrap_or(window) };
             }
-            if !context.facts.header.metadata.photo {
+            if !context.facts.header.metadata.photo && context.facts.document.raster.header().channels == 1 {
                 ui.menu_button("CT presets", |ui| {
                     for (name, preset) in CT_WINDOWS {
                         window = if ui.button(title_case(name)).clicked() { preset } else { window };
@@ -132,5 +146,18 @@ impl Levels {
             painter.vline(x, frame.y_range(), Stroke::new(1.5, theme::ACCENT));
             painter.circle(pos2(x, frame.center().y), 4.5, fill, Stroke::new(1.5, theme::ACCENT));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::raster::Samples;
+
+    #[test]
+    fn evenly_spread_levels_give_bars_of_one_height() {
+        let raster = Raster::new(Header::new([256, 1, 1], SampleType::U8), Samples::U8((0..=255).collect()));
+        let (span, count) = bins([0.0, 255.0], raster.header());
+        assert_eq!(Histogram::of(&raster, 0, 0).counts(span, count), [2; 128]);
     }
 }

@@ -175,8 +175,8 @@ impl Panels {
                 }
                 Tab::View => self.looking.show(ui, context),
                 Tab::Device => {
-                    self.device.show(ui, context);
                     self.trials.show(ui, context);
+                    self.device.show(ui, context);
                 }
                 Tab::File => file::show(ui, context),
             });

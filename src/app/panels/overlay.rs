@@ -104,10 +104,6 @@ fn annotate(painter: &Painter, mapping: Mapping, pane: &Pane, frame: &Frame) {
     if view.plane == Plane::Ortho && pane.projection == Projection::Slice {
         crosshair(painter, mapping.point(pane.screen_from_voxel(view.crosshair)), mapping.rect(pane.picture));
     }
-    let anchors = [Align2::LEFT_CENTER, Align2::RIGHT_CENTER, Align2::CENTER_TOP, Align2::CENTER_BOTTOM];
-    for (anchor, letter) in anchors.into_iter().zip(pane.labels.into_iter().flatten()) {
-        tag(painter, anchor.pos_in_rect(&inner), anchor, letter);
-    }
     let place = header.is_volume().then(|| caption(pane, view));
     let side = match pane.shows {
         Shows::Before => Some("Original".into()),
@@ -117,7 +113,8 @@ fn annotate(painter: &Painter, mapping: Mapping, pane: &Pane, frame: &Frame) {
             let (x, picture) = (mapping.point([column as f64, 0.0]).x, mapping.rect(pane.picture).intersect(rect));
             // In a volume the middle belongs to the crosshair, and the top to a caption and a letter.
             let [knob, top] = if header.is_volume() { [0.8, 26.0] } else { [0.5, 0.0] };
-            split(painter, pos2(x, picture.lerp_inside(vec2(0.0, knob)).y), picture);
+            let between_letters = pane.labels.map_or(rect, |_| inner.shrink2(vec2(0.0, 20.0)));
+            split(painter, pos2(x, picture.lerp_inside(vec2(0.0, knob)).y), picture.intersect(between_letters));
             if pane.rect.start[1] == 0 {
                 tag(painter, pos2(x - MARGIN, picture.top() + MARGIN + top), Align2::RIGHT_TOP, "Original");
                 tag(painter, pos2(x + MARGIN, picture.top() + MARGIN + top), Align2::LEFT_TOP, "Result");
@@ -125,6 +122,10 @@ fn annotate(painter: &Painter, mapping: Mapping, pane: &Pane, frame: &Frame) {
             None
         }
     };
+    let anchors = [Align2::LEFT_CENTER, Align2::RIGHT_CENTER, Align2::CENTER_TOP, Align2::CENTER_BOTTOM];
+    for (anchor, letter) in anchors.into_iter().zip(pane.labels.into_iter().flatten()) {
+        tag(painter, anchor.pos_in_rect(&inner), anchor, letter);
+    }
     let words: Vec<String> = side.into_iter().chain(place).collect();
     if !words.is_empty() {
         tag(painter, inner.left_top(), Align2::LEFT_TOP, words.join(" · "));

@@ -25,10 +25,16 @@ impl Parameters {
         if let Some(original) = chain.selected_step() {
             ui.add_space(2.0);
             let mut step = original.clone();
-            let offered: Vec<_> =
-                original.spec.all_parameters().filter(|parameter| applies(parameter, context)).collect();
-            for parameter in offered {
+            let offered = original.spec.all_parameters().filter(|parameter| applies(parameter, context));
+            let (switches, others): (Vec<&Parameter>, Vec<&Parameter>) =
+                offered.partition(|parameter| parameter.kind == Kind::Switch);
+            for parameter in others {
                 ui.push_id(parameter.name, |ui| self.parameter(ui, context, &mut step, parameter));
+            }
+            if !switches.is_empty() {
+                ui.horizontal_wrapped(|ui| {
+                    switches.into_iter().for_each(|parameter| self.parameter(ui, context, &mut step, parameter))
+                });
             }
             for (name, _) in original.spec.presets {
                 if ui.button(format!("{} preset", title_case(name))).clicked() {
@@ -87,7 +93,9 @@ impl Parameters {
         let (value, name) = (step.value(parameter, in_3d), title_case(parameter.name));
         let speed = if scale.whole { 0.1 } else { (scale.value / 100.0).max(scale.range[1] / 1e4) };
         let mut amount = scale.value;
-        let label = RichText::new(&name).color(if parameter.main { egui::Color32::WHITE } else { theme::TEXT });
+        // A symbol alone tells a newcomer nothing.
+        let label = if parameter.main && name.len() == 1 { format!("Strength, {name}") } else { name.clone() };
+        let label = RichText::new(label).color(if parameter.main { egui::Color32::WHITE } else { theme::TEXT });
         ui.spacing_mut().item_spacing.y = 2.0;
         row(ui, label, parameter.help, |ui| {
             ui.spacing_mut().item_spacing.x = 3.0;
@@ -172,7 +180,7 @@ fn applies(parameter: &Parameter, context: &Context<'_>) -> bool {
                 "slicewise" => header.is_volume(),
                 "rician" => !header.color,
                 "channels" => header.groups() > 1,
-                "range" => !header.metadata.wavelengths_nm.is_empty(),
+                _ if parameter.kind == Kind::Span => !header.metadata.wavelengths_nm.is_empty(),
                 _ => true,
             })
 }

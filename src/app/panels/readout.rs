@@ -36,13 +36,7 @@ pub fn show(ui: &mut Ui, context: &mut Context<'_>) {
         }
     });
     ui.add_space(4.0);
-    plot(ui, meter);
-    ui.add_space(4.0);
     ui.horizontal(|ui| {
-        let (state, color) = if idle { ("idle", theme::WEAK) } else { ("running", theme::GOOD) };
-        ui.painter().circle_filled(ui.cursor().left_center() + vec2(4.0, 0.0), 3.5, color);
-        ui.add_space(12.0);
-        hint(ui, state).on_hover_text("An idle window draws nothing, and keeps its last figures");
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             let mut continuous = context.app.state.continuous;
             if ui
@@ -52,8 +46,10 @@ pub fn show(ui: &mut Ui, context: &mut Context<'_>) {
             {
                 context.act(Switch::Continuous);
             }
+            plot(ui, meter);
         });
     });
+    ui.add_space(3.0);
     let hardware = &shown.hardware;
     let detail = match (&hardware.reason, hardware.device.gpu()) {
         _ if hardware.starting => "Looking for a GPU…".into(),
@@ -62,13 +58,22 @@ pub fn show(ui: &mut Ui, context: &mut Context<'_>) {
         (None, Some(_)) if hardware.holder.is_none() => "Interop off: the file runs in bricks".into(),
         (None, _) => "Interop off: pictures pass through the host".into(),
     };
-    ui.add(egui::Label::new(RichText::new(shown.device_name()).size(12.5)).truncate());
+    ui.spacing_mut().interact_size.y = 16.0;
+    egui::Sides::new().shrink_left().truncate().show(
+        ui,
+        |ui| ui.label(RichText::new(shown.device_name()).size(12.5)),
+        |ui| {
+            let (state, color) = if idle { ("idle", theme::WEAK) } else { ("running", theme::GOOD) };
+            ui.label(RichText::new(state).small().color(color))
+                .on_hover_text("An idle window draws nothing, and keeps its last figures")
+        },
+    );
     ui.add(egui::Label::new(RichText::new(detail).small().color(theme::WEAK)).truncate());
 }
 
 /// One bar a frame: its whole time, and within that the kernels'.
 fn plot(ui: &mut Ui, meter: &Meter) {
-    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 30.0), Sense::hover());
+    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 22.0), Sense::hover());
     ui.painter().rect_filled(rect, 3, theme::CANVAS);
     let top = meter.readings.iter().map(|reading| reading.frame_ms).fold(1e-3, f64::max);
     let width = rect.width() / HISTORY as f32;

@@ -86,7 +86,7 @@ impl Spectra {
         let absorbance =
             step.chosen().any(|(parameter, value)| parameter.name == "absorbance" && *value == Value::Switch(true));
         let mut endmembers = self.endmembers(step).unwrap_or_else(|| Endmembers::new(Vec::new()));
-        let added = endmembers.add_pixel(&format!("pixel {} {}", at[0], at[1]), header, &spectrum, absorbance);
+        let added = endmembers.add_pixel(&format!("x{} y{}", at[0], at[1]), header, &spectrum, absorbance);
         point_step_at(context, added.and_then(|()| keep(&endmembers)));
     }
 
@@ -103,6 +103,12 @@ impl Spectra {
             point_step_at(context, Ok(self.file.path().unwrap_or_default()));
         }
         self.picking ^= ui.add(Button::new("Add by clicking pixels").selected(self.picking)).clicked();
+        if named.is_empty() {
+            hint(
+                ui,
+                "Unmixing needs the spectra of the pure materials. Click a pixel of each, or give a CSV file with the wavelength and then a named column for each.",
+            );
+        }
         let Some(endmembers) = self.endmembers(step) else { return };
         let title = format!("Rename, remove or save these {}", endmembers.members().len());
         egui::CollapsingHeader::new(title).id_salt("endmembers").show(ui, |ui| self.edit(ui, context, &endmembers));
@@ -183,7 +189,7 @@ impl Spectra {
             Some(fit) => {
                 let names = &context.facts.header.metadata.channel_names;
                 let parts =
-                    names.iter().zip(&fit.abundances).map(|(name, &share)| format!("{name} {:.3}", share.abs()));
+                    names.iter().zip(&fit.abundances).map(|(name, &share)| format!("{name} = {:.3}", share.abs()));
                 words += &format!(
                     ":  {}  (RMS error {})",
                     parts.collect::<Vec<_>>().join(", "),

@@ -72,9 +72,13 @@ impl Study {
             self.input.show(ui, context, "The folder to read", Wanted::Folder);
             hint(ui, "To");
             self.output.show(ui, context, "The folder to write, made if need be", Wanted::Folder);
-            let help = "With a pattern, subfolders are searched and mirrored too";
+            let help = "Subfolders are searched too, and mirrored in the output";
             row(ui, "Only files like", help, |ui| {
-                ui.add(TextEdit::singleline(&mut self.pattern).hint_text("*_T1w.nii.gz").desired_width(260.0))
+                ui.add(
+                    TextEdit::singleline(&mut self.pattern)
+                        .hint_text("All, or a pattern such as *_T1w.nii.gz")
+                        .desired_width(260.0),
+                )
             });
             ui.columns(2, |columns| {
                 columns[0].checkbox(&mut self.skip_existing, "Skip what is done");

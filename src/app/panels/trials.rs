@@ -5,8 +5,7 @@ use std::sync::mpsc;
 use egui::{ProgressBar, ScrollArea, Ui};
 
 use super::Context;
-use super::device::table;
-use super::widgets::{Icon, hint, icon, section};
+use super::widgets::{Icon, hint, icon, section, table};
 use crate::app::action::{Action, Dialog, Notice};
 use crate::app::task::{Link, Task};
 use crate::app::theme;
@@ -76,7 +75,7 @@ impl Trials {
                     .map_or("–".into(), |transfers| figure(timing.milliseconds + transfers));
                 vec![on.label().into(), figure(timing.milliseconds), with_transfers, figure(timing.megapixels_per_s)]
             };
-            table(ui, "race", &["On", "ms", "With copies", "MPixel/s"], self.race.1.iter().map(row));
+            table(ui, &["On", "ms", "With copies", "MPixel/s"], 1, self.race.1.iter().map(row));
         }
         if self.bench.is_some() && ui.link("The benchmark's results").clicked() {
             context.act(Action::Ask(Some(Dialog::Bench)));
@@ -118,24 +117,20 @@ impl Trials {
 
     pub fn show_results(&self, ui: &mut Ui) -> Option<Action> {
         let Some((failures, tables)) = &self.bench else { return Some(Action::Ask(None)) };
-        let room = ui.ctx().content_rect().size() - egui::vec2(90.0, 150.0);
-        ui.set_width(room.x.clamp(100.0, 900.0));
+        let room = ui.ctx().content_rect().size() - egui::vec2(90.0, 200.0);
+        ui.set_max_width(room.x.max(100.0));
         ui.heading("Quick benchmark");
         match failures {
             0 => ui.colored_label(theme::GOOD, "Every result was checked, and is right."),
             count => ui.colored_label(theme::ERROR, format!("{count} results were wrong.")),
         };
-        ScrollArea::both().max_height(room.y).min_scrolled_height(room.y).auto_shrink([false, true]).show(ui, |ui| {
-            for results in tables {
-                section(ui, &results.title);
-                table(
-                    ui,
-                    &results.title,
-                    &results.head.iter().map(String::as_str).collect::<Vec<_>>(),
-                    results.rows.clone(),
-                );
+        ScrollArea::both().max_height(room.y).min_scrolled_height(room.y).show(ui, |ui| {
+            for Table { title, head, rows, names } in tables {
+                section(ui, title);
+                table(ui, &head.iter().map(String::as_str).collect::<Vec<_>>(), *names, rows.clone());
             }
         });
+        hint(ui, "To save and compare results, run: filterscope bench -o results.json");
         ui.button("Close").clicked().then_some(Action::Ask(None))
     }
 }

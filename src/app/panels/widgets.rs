@@ -3,13 +3,15 @@
 use std::ops::RangeInclusive;
 
 use egui::{
-    Align, Button, Color32, DragValue, Layout, Response, RichText, Role, Sense, Shape, Slider, Stroke, Ui, WidgetInfo,
-    vec2,
+    Align, Button, Color32, DragValue, Layout, Response, RichText, Role, Sense, Shape, Slider, Stroke, TextStyle, Ui,
+    WidgetInfo, WidgetText, vec2,
 };
 
 use crate::app::action::Action;
 use crate::app::{keys, theme};
 use crate::view::Choice;
+
+const ROW_HEIGHT: f32 = 17.0;
 
 /// The heading of a group of controls.
 pub fn section(ui: &mut Ui, title: &str) {
@@ -31,6 +33,33 @@ pub fn row<R>(ui: &mut Ui, name: impl Into<egui::WidgetText>, help: &str, contro
         ui.with_layout(Layout::right_to_left(Align::Center), controls).inner
     };
     ui.horizontal(both).inner
+}
+
+/// The first `names` columns are set flush left, and the figures after them flush right.
+pub fn table(ui: &mut Ui, head: &[&str], names: usize, rows: impl IntoIterator<Item = Vec<String>>) {
+    let head = head.iter().map(|&title| RichText::new(title).small().color(theme::WEAK)).collect();
+    let body = rows.into_iter().map(|row| row.into_iter().map(|cell| RichText::new(cell).size(12.0)).collect());
+    let lines: Vec<Vec<RichText>> = [head].into_iter().chain(body).collect();
+    ui.horizontal_top(|ui| {
+        ui.spacing_mut().item_spacing = vec2(12.0, 3.0);
+        for column in 0..lines[0].len() {
+            let lay_out = |line: &Vec<RichText>| {
+                WidgetText::from(line[column].clone()).into_galley(
+                    ui,
+                    Some(egui::TextWrapMode::Extend),
+                    f32::INFINITY,
+                    TextStyle::Body,
+                )
+            };
+            let cells: Vec<_> = lines.iter().map(lay_out).collect();
+            let width = cells.iter().map(|cell| cell.size().x).fold(0.0, f32::max);
+            let (rect, _) = ui.allocate_exact_size(vec2(width, ROW_HEIGHT * cells.len() as f32), Sense::hover());
+            for (row, cell) in cells.into_iter().enumerate() {
+                let indent = if column < names { 0.0 } else { width - cell.size().x };
+                ui.painter().galley(rect.min + vec2(indent, ROW_HEIGHT * row as f32), cell, theme::TEXT);
+            }
+        }
+    });
 }
 
 pub fn tabs<T: Copy + PartialEq>(ui: &mut Ui, current: &mut T, tabs: &[(T, &str)]) {
@@ -154,10 +183,11 @@ pub fn title_case(name: &str) -> String {
 
 /// A sample or a measure, to five digits.
 pub fn value_text(value: f64) -> String {
+    let rounded = |decimals: usize| format!("{value:.decimals$e}").parse::<f64>().unwrap_or(value);
     match value.abs() {
         size if value.fract() == 0.0 && size < 1e9 => format!("{value}"),
-        size if (1e-3..1e6).contains(&size) => format!("{}", format!("{value:.4e}").parse::<f64>().unwrap_or(value)),
-        _ => format!("{value:.3e}"),
+        size if (1e-3..1e6).contains(&size) => format!("{}", rounded(4)),
+        _ => format!("{:e}", rounded(3)),
     }
 }
 

@@ -66,7 +66,10 @@ fn show(event_loop: Connection, options: Options, next: Option<Next<'_>>) -> any
     if let Some(Err(error)) = folder.map(|folder| app.preferences.save(&folder)) {
         eprintln!("warning: the window's settings were not saved: {error}");
     }
-    app.files.finish()?;
+    let written = app.files.finish();
+    // A study that was still running ends here, perhaps within a file.
+    crate::formats::remove_partial_files();
+    written?;
     failure.map_or(Ok(()), Err)?;
     app.ending.take().transpose()?;
     Ok(app)
