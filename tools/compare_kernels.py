@@ -20,14 +20,11 @@ from compare import Table
 
 SIDE, KEYS, BYTES, PIXELS = 4096, 1 << 24, 256 << 20, 3840 * 2160
 BALL = 256
-# The flags, and whether a composite is shaded.
 RAYS = {
-    "Maximum intensity": (["--mode=mip"], False),
-    "`tissue`": (["--mode=composite", "--transfer=tissue"], False),
-    "`tissue`, shaded": (["--mode=composite", "--transfer=tissue"], True),
-    "`glow`": (["--mode=composite", "--transfer=glow"], False),
-    "`glow`, shaded": (["--mode=composite", "--transfer=glow"], True),
-    "Isosurface": (["--mode=iso"], False),
+    "Maximum intensity": ["--mode=mip"],
+    "`glow`, unshaded": ["--mode=composite", "--transfer=glow"],
+    "`tissue`, shaded": ["--mode=composite", "--transfer=tissue"],
+    "Isosurface, shaded": ["--mode=iso"],
 }
 ORBITS = {"Head-on": "0,0", "Turned": "35,25"}
 
@@ -66,7 +63,7 @@ def rays(binary: str, folder: Path) -> Table:
     radius = np.sqrt(sum((axis / (BALL - 1) * 2 - 1) ** 2 for axis in np.indices((BALL,) * 3, sparse=True)))
     np.asarray(255 * np.clip(1 - radius**2, 0, 1), np.uint8).tofile(folder / "ball.raw")
     call = [binary, str(folder / "ball.raw"), f"--raw={BALL}x{BALL}x{BALL}:uint8", "--window=0,255", "--device=cuda"]
-    call += ["--size=1920x1080", "--frames=100", f"--recipe={folder / 'view.toml'}"]
+    call += ["--size=1920x1080", "--frames=100"]
     no_display = {name: value for name, value in os.environ.items() if not name.endswith("DISPLAY")}
 
     def view_ms(flags: list[str]) -> float:
@@ -74,8 +71,7 @@ def rays(binary: str, folder: Path) -> Table:
         return float(json.loads(done.stdout)["view_ms"])
 
     table = Table(f"Milliseconds for rays through {BALL}³ at 1920×1080")
-    for name, (flags, shaded) in RAYS.items():
-        (folder / "view.toml").write_text(f"version = 1\n[view.rays]\nshaded = {str(shaded).lower()}\n")
+    for name, flags in RAYS.items():
         table.rows.append({"Rays": name} | {side: view_ms([*flags, f"--orbit={at}"]) for side, at in ORBITS.items()})
     return table
 

@@ -320,7 +320,7 @@ impl App {
         }
         if self.lent.is_none() {
             let canvas = screen.lend(self.size, gpu);
-            self.shown.interop = matches!(canvas.pixels, Pixels::Device(_));
+            self.shown.interop = matches!(canvas.pixels, Pixels::Device(..));
             self.engine.lend(canvas);
             self.lent = Some(wanted);
         }

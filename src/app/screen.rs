@@ -12,8 +12,9 @@ pub struct Canvas {
 
 pub enum Pixels {
     Host(Vec<u8>),
-    /// A mapped pixel buffer.
-    Device(Pointer),
+    /// A mapped pixel buffer, which OpenGL has let go of once that stream is synchronized. The engine waits for this
+    /// after its filters have run, so that the window never does.
+    Device(Pointer, Gpu),
 }
 
 impl Canvas {

@@ -196,7 +196,7 @@ impl<'a> Lab<'a> {
             |other: &&Measurement| other.case == case.name && [on, Processor::OneThread].contains(&other.on);
         let best = self.measurements.iter().filter(comparable).map(|other| other.rate).reduce(f64::max);
         let expected_ms = best.map_or(0.0, |rate| case.work / rate * 1e3);
-        if on != Processor::Gpu && expected_ms > self.choose(100.0, 1000.0) {
+        if on != Processor::Gpu && expected_ms > self.choose(60.0, 1000.0) {
             return Ok(());
         }
         let (suite, size) = (self.suite, case.size as u64);

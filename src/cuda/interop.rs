@@ -87,13 +87,14 @@ impl GlResource {
         Ok(stream)
     }
 
-    /// Takes a buffer from GL. Any stream may write it until [`GlResource::unmap`].
+    /// Takes a buffer from GL without waiting for it. Once the stream that it was registered with has been synchronized, any
+    /// stream may write it until [`GlResource::unmap`].
     pub fn map_buffer(&mut self) -> Result<Pointer> {
         self.map()?;
         let (mut address, mut bytes) = (0, 0);
         // SAFETY: the resource is mapped, and it writes one address and one size.
         unsafe { call!(cuGraphicsResourceGetMappedPointer_v2(&mut address, &mut bytes, self.handle)) }?;
-        self.gpu.synchronize().map(|()| Pointer(address))
+        Ok(Pointer(address))
     }
 
     /// Gives it back to GL. Work on other streams must have ended.

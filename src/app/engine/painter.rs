@@ -41,7 +41,7 @@ impl Painter {
 
     fn on_gpu(&mut self, gpu: &Gpu, held: [Held<'_>; 2], view: &View, canvas: &mut Canvas) -> Result<f64> {
         let target = match &canvas.pixels {
-            Pixels::Device(pointer) => *pointer,
+            Pixels::Device(pointer, mapping) => mapping.synchronize().map(|()| *pointer)?,
             Pixels::Host(pixels) => {
                 let staging = self.staging.take().filter(|staging| staging.bytes() >= pixels.len());
                 self.staging.insert(staging.map_or_else(|| gpu.allocate(pixels.len()), Ok)?).pointer()

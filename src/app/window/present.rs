@@ -107,7 +107,7 @@ impl Screen for Presenter {
         }
         if let Interop::Ready(shared) = &mut self.interop {
             match shared.map_spare(&self.gl, 4 * size[0] * size[1]) {
-                Ok(pointer) => return Canvas { size, pixels: Pixels::Device(pointer) },
+                Ok(pointer) => return Canvas { size, pixels: Pixels::Device(pointer, shared.gpu.clone()) },
                 Err(_) => self.interop = Interop::Impossible,
             }
         }
@@ -122,7 +122,7 @@ impl Screen for Presenter {
                 }
                 self.spare = pixels;
             }
-            (Pixels::Device(_), Interop::Ready(shared)) => {
+            (Pixels::Device(..), Interop::Ready(shared)) => {
                 let (resource, buffer) = &mut shared.buffers[0];
                 match (resource.unmap(), buffer.name) {
                     (Ok(()), buffer) if filled => self.write(canvas.size, None, Some(buffer)),
@@ -130,7 +130,7 @@ impl Screen for Presenter {
                     (Err(_), _) => self.interop = Interop::Impossible,
                 }
             }
-            (Pixels::Device(_), _) => {}
+            (Pixels::Device(..), _) => {}
         }
     }
 

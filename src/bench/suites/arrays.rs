@@ -85,7 +85,7 @@ const REVERSE: Task = Task {
 const TASKS: [Task; 4] = [SORT, SORT_BY_KEY, SEARCH, REVERSE];
 
 pub fn run(lab: &mut Lab) -> Result<()> {
-    let sizes: Vec<usize> = (10..=lab.choose(22, 24)).step_by(lab.choose(4, 2)).map(|power| 1 << power).collect();
+    let sizes: Vec<usize> = lab.choose((8..=20).step_by(4), (10..=24).step_by(2)).map(|power| 1 << power).collect();
     TASKS.iter().enumerate().try_for_each(|(index, task)| task.sweep(lab, &sizes, index, TASKS.len()))
 }
 
