@@ -93,6 +93,17 @@ pub struct Outcome {
     pub screenshot: Option<PathBuf>,
 }
 
+/// Call it before any thread starts. glibc would give every thread a heap of its own, each keeping what was freed in it, so
+/// that on many cores a window grows by hundreds of megabytes as its tasks come and go.
+#[allow(unsafe_code)]
+pub fn share_heaps() {
+    // SAFETY: this only sets a limit, and no other thread is allocating.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 2);
+    }
+}
+
 /// Opens the window, or with no display runs the same view without one.
 pub fn run(display: Option<window::Connection>, options: Options) -> anyhow::Result<Option<Outcome>> {
     match display {

@@ -86,6 +86,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { command, window, common }: Cli) -> anyhow::Result<()> {
+    if command.is_none() {
+        crate::app::share_heaps();
+    }
     common.start()?;
     match command {
         None => window::run(window, &common),

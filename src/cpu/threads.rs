@@ -20,6 +20,11 @@ pub fn with_threads<R: Send>(count: usize, work: impl FnOnce() -> R + Send) -> R
     in_pool(count, level(), work)
 }
 
+/// Runs `work` on one thread with the instructions that every CPU has, to check what the fast code gave.
+pub fn plainly<R: Send>(work: impl FnOnce() -> R + Send) -> Result<R> {
+    in_pool(1, Level::Baseline, work)
+}
+
 /// Runs `work` at one of the [`Level::supported`] levels.
 #[cfg(test)]
 pub fn with_level<R: Send>(level: Level, work: impl FnOnce() -> R + Send) -> R {

@@ -257,7 +257,10 @@ fn display_random_actions_bring_no_panic_and_no_growth() {
     succeed(folder, &["apply", "volume", "--raw", "32x24x16:uint8", "--spacing", "1x1x3", "-o", "b.nii"]);
     std::fs::write(folder.join("bad.png"), b"\x89PNG\r\n\x1a\nbroken").unwrap();
     let errors = std::fs::File::create(folder.join("errors.log")).unwrap();
-    let window = Window::open(on_display(folder).args(["a.png", "--size", SIZE]).stderr(errors), folder);
+    // As on 16 cores, where glibc allows 128 heaps.
+    let mut command = on_display(folder);
+    command.args(["a.png", "--size", SIZE, "--threads=16"]).env("MALLOC_ARENA_MAX", "128").stderr(errors);
+    let window = Window::open(&mut command, folder);
 
     let actions: usize = std::env::var("FILTERSCOPE_TEST_ACTIONS").map_or(1000, |count| count.parse().unwrap());
     let mut readings = Vec::new();
@@ -279,8 +282,9 @@ fn display_random_actions_bring_no_panic_and_no_growth() {
     window.quit();
     println!("host and device MiB after each quarter of {actions} actions: {readings:.0?}");
     assert_eq!(std::fs::read_to_string(folder.join("errors.log")).unwrap(), "");
-    let grown = |kind: usize| readings[3][kind] - readings[0][kind].max(readings[1][kind]);
-    assert!(grown(0) < 100.0 && grown(1) < 40.0, "{readings:?}");
+    // What is held depends on the view that a round ends in, so the better of the last two counts.
+    let grown = |kind: usize| readings[2][kind].min(readings[3][kind]) - readings[0][kind];
+    assert!(grown(0) < 80.0 && grown(1) < 40.0, "{readings:?}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::bench::Place;
 use crate::bench::lab::{Case, Lab, Outcome};
 use crate::bench::recipe::session;
 use crate::bench::results::{Extras, Processor};
-use crate::cpu::Cancel;
+use crate::cpu::{self, Cancel};
 use crate::error::Result;
 use crate::filters::{FILTERS, Work};
 use crate::pipeline::{self, Device, Executor, Plan, Recipe};
@@ -106,7 +106,7 @@ fn sweep(lab: &mut Lab, name: &str, recipe: &Recipe, sample: &Raster, sizes: &[[
     Ok(())
 }
 
-/// The far corner of a result, computed apart by one thread from a crop of the input.
+/// The far corner of a result, computed apart by the plainest CPU code from a crop of the input.
 struct Corner {
     crop: Region,
     /// The part of the crop whose windows lie within it, or end where the input does.
@@ -121,7 +121,7 @@ impl Corner {
         let crop = Region { start: valid.grow(plan.halo(), whole).start.map(|at| at - at % ALIGNMENT), ..whole };
         let input = tiled(sample, crop)?;
         let compute = || session(&Plan::new(recipe, &input)?, &input, &Device::Cpu, cancel)?.finish().1;
-        Ok(Self { crop, valid, result: Processor::OneThread.install(compute)? })
+        Ok(Self { crop, valid, result: cpu::plainly(compute)?? })
     }
 
     /// Within twice the accuracy that each side promises: one level, or 1e-4 of the range beside rounding.
