@@ -40,7 +40,7 @@ mod library;
 
 #[cfg(feature = "board")]
 #[doc(hidden)]
-pub use bench::board::main as board_main;
+pub use cli::board::main as board_main;
 #[doc(hidden)]
 pub use cli::main;
 pub use error::{Error, Result};

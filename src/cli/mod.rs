@@ -2,6 +2,8 @@
 
 mod apply;
 mod bench;
+#[cfg(feature = "board")]
+pub mod board;
 mod common;
 mod compare;
 mod completions;
@@ -76,7 +78,12 @@ pub fn main() -> ExitCode {
     let cli = refuse_stray_flags(&matches)
         .and_then(|()| Cli::from_arg_matches(&matches))
         .unwrap_or_else(|error| error.exit());
-    let Err(error) = run(cli) else { return ExitCode::SUCCESS };
+    exit_status(run(cli))
+}
+
+/// Tells of a failure on standard error.
+fn exit_status(outcome: anyhow::Result<()>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     // A reader such as `head` that has seen enough is no failure.
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;

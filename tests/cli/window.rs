@@ -282,9 +282,11 @@ fn display_random_actions_bring_no_panic_and_no_growth() {
     window.quit();
     println!("host and device MiB after each quarter of {actions} actions: {readings:.0?}");
     assert_eq!(std::fs::read_to_string(folder.join("errors.log")).unwrap(), "");
-    // What is held depends on the view that a round ends in, so the better of the last two counts.
-    let grown = |kind: usize| readings[2][kind].min(readings[3][kind]) - readings[0][kind];
-    assert!(grown(0) < 80.0 && grown(1) < 40.0, "{readings:?}");
+    // What is held depends on the view that a round ends in, so the better of the last two counts. Fonts, shaders and
+    // kernels are still being loaded in the second.
+    let grown = |kind: usize, since: usize| readings[2][kind].min(readings[3][kind]) - readings[since][kind];
+    assert!(grown(0, 0) < 150.0 && grown(0, 0).min(grown(0, 1)) < 80.0, "host: {readings:?}");
+    assert!(grown(1, 0).min(grown(1, 1)) < 40.0, "device: {readings:?}");
 }
 
 #[test]
@@ -312,6 +314,16 @@ fn frames_and_time_print_their_fields() {
         (time["ms"].as_f64().unwrap() * time["megapixels_per_s"].as_f64().unwrap() - 600.0 * 400.0 / 1e3).abs() < 1e-6
     );
     assert!(time["runs"].as_u64().unwrap() >= 3 && time["transfer_ms"] == 0.0);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_time_keeps_to_the_cap_on_device_memory() {
+    let (folder, call) =
+        (tempfile::tempdir().unwrap(), ["time", "sample:head", "-f", "box", "--device=cuda", "--json"]);
+    assert!(json(folder.path(), &call)["transfer_ms"].is_f64());
+    // The head has 9.4 MiB, so it runs in bricks, whose transfers are part of the time.
+    assert!(json(folder.path(), &[&call[..], &["--device-memory=8"]].concat())["transfer_ms"].is_null());
 }
 
 #[test]
