@@ -20,7 +20,7 @@ pub use recipe::{launches, race};
 pub use report::page;
 pub use results::{Processor, Results, Suite};
 pub use roofline::{Ceilings, Place};
-pub use suites::{Drawn, Witness, showings};
+pub use suites::{Drawn, Witness, showings, time_per_showing};
 pub use table::{Table, tables};
 pub use units::figure;
 pub use upload::Upload;

@@ -37,15 +37,12 @@ pub struct Arguments {
     /// For an https board, trust the certificates in this file in place of the public authorities
     #[arg(long, value_name = "FILE.pem", requires = "upload")]
     upload_ca: Option<PathBuf>,
-    /// Private to the frames suite: show each of its cases for so many milliseconds
-    #[arg(long, hide = true)]
-    be_the_window: Option<u64>,
 }
 
 pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
-    let Arguments { suites, quick, output, force, upload, upload_ca, be_the_window } = arguments;
-    if let Some(milliseconds) = be_the_window {
-        return show_frames(Duration::from_millis(milliseconds), common);
+    let Arguments { suites, quick, output, force, upload, upload_ca } = arguments;
+    if let Some(least_time) = bench::time_per_showing() {
+        return show_frames(least_time, common);
     }
     let upload = upload.map(|url| Upload::new(&url, upload_ca.as_deref())).transpose()?;
     if let Some(path) = &output {

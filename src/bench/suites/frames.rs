@@ -7,7 +7,7 @@ use std::io::{BufRead, BufReader, Read, Seek};
 use std::ops::Range;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,8 @@ use crate::pipeline::{Device, DeviceChoice, Plan, Recipe, Runner};
 use crate::raster::Raster;
 use crate::view::{self, View};
 
+/// Makes `bench` be the window, and holds the milliseconds of each showing. A flag would be offered by completions.
+const WINDOW_VARIABLE: &str = "FILTERSCOPE_PRIVATE_BENCH_WINDOW";
 /// Levels: one for the filter, and two for the 8-bit fractions of texture units.
 const TOLERANCE: u8 = 3;
 /// A verdict that sits on its threshold may fall either way, so one byte in so many may differ.
@@ -44,6 +46,11 @@ pub fn showings() -> Vec<Showing> {
         .into_iter()
         .chain(filters)
         .collect()
+}
+
+/// `None` unless this process is the suite's window.
+pub fn time_per_showing() -> Option<Duration> {
+    std::env::var(WINDOW_VARIABLE).ok()?.parse().ok().map(Duration::from_millis)
 }
 
 /// The frames of one showing, and the last of them.
@@ -133,7 +140,7 @@ impl Window {
         let milliseconds = lab.choose(if lab.device.gpu().is_some() { 400 } else { 200 }, 2000);
         let (errors, mut command) = (tempfile::tempfile()?, Command::new(std::env::current_exe()?));
         command.args(["bench", "--device", &device, &format!("--threads={}", cpu::threads())]);
-        command.arg(format!("--be-the-window={milliseconds}"));
+        command.env(WINDOW_VARIABLE, milliseconds.to_string());
         let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.try_clone()?).spawn()?;
         Ok(Self { child, errors })
     }

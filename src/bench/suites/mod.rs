@@ -11,7 +11,7 @@ mod task;
 mod variants;
 
 pub(super) use bandwidth::copy_on_host;
-pub use frames::{Drawn, Witness, showings};
+pub use frames::{Drawn, Witness, showings, time_per_showing};
 
 use super::Suite;
 use super::lab::Lab;
