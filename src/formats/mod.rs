@@ -35,7 +35,7 @@ mod text;
 mod tiff;
 mod whole;
 
-pub use self::png::{png_text, save_rgba_png};
+pub use self::png::{png_text, rgba_of_png, save_rgba_png};
 pub use describe::{describe, noise_sigma};
 pub use dicom::is_dicom_folder;
 pub use envi::EnviHeader;

@@ -107,3 +107,9 @@ pub fn png_text(path: &Path, keyword: &str) -> Result<Option<String>> {
     };
     read().map_err(|error| user_error(path, error))
 }
+
+/// The size and pixels of a picture that the program carries.
+pub fn rgba_of_png(bytes: &[u8]) -> Option<([u32; 2], Vec<u8>)> {
+    let picture = image::load_from_memory(bytes).ok()?.into_rgba8();
+    Some((picture.dimensions().into(), picture.into_raw()))
+}

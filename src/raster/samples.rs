@@ -136,19 +136,14 @@ impl Samples {
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn ask_for_huge_pages(bytes: &mut [u8]) {
-    use std::ffi::{c_int, c_void};
-    const MADV_HUGEPAGE: c_int = 14;
     const HUGE_PAGE: usize = 2 << 20;
     /// From this size the allocator gives a mapping of its own, so the advice ends with the samples.
     const LARGE: usize = 32 << 20;
-    unsafe extern "C" {
-        fn madvise(start: *mut c_void, len: usize, advice: c_int) -> c_int;
-    }
     if bytes.len() >= LARGE {
         let before = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
         let pages = &mut bytes[before..];
         // SAFETY: the range lies within `bytes`, and this advice changes no content. A refusal does no harm.
-        unsafe { madvise(pages.as_mut_ptr().cast(), pages.len() - pages.len() % HUGE_PAGE, MADV_HUGEPAGE) };
+        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len() - pages.len() % HUGE_PAGE, libc::MADV_HUGEPAGE) };
     }
 }
 

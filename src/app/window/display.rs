@@ -31,9 +31,8 @@ pub struct Display {
 pub fn identified(attributes: WindowAttributes) -> WindowAttributes {
     #[cfg(target_os = "linux")]
     let attributes = winit::platform::x11::WindowAttributesExtX11::with_name(attributes, "filterscope", "filterscope");
-    let pixels = image::load_from_memory(include_bytes!("../../../assets/icon.png")).ok().map(|icon| icon.into_rgba8());
-    attributes
-        .with_window_icon(pixels.and_then(|icon| Icon::from_rgba(icon.to_vec(), icon.width(), icon.height()).ok()))
+    let icon = crate::formats::rgba_of_png(include_bytes!("../../../assets/icon.png"));
+    attributes.with_window_icon(icon.and_then(|([width, height], pixels)| Icon::from_rgba(pixels, width, height).ok()))
 }
 
 impl Display {
