@@ -3,15 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::Histogram;
-use crate::raster::{Header, Raster};
+use crate::raster::{Header, Raster, SampleType};
 
 /// The most layers that a composite shows at once.
 pub const MAX_LAYERS: usize = 16;
 /// With more unnamed channels than this, adding them all up shows nothing.
 const MOST_UNNAMED_LAYERS: usize = 6;
 const RGB: [[u8; 3]; 3] = [[255, 0, 0], [0, 255, 0], [0, 0, 255]];
-/// Green and magenta come first, since nearly everyone can tell those two apart.
-const PALETTE: [[u8; 3]; 8] = [
+/// For a microscope's channels, which are sparse on black and so need the brightest colours. Green and magenta come
+/// first, since nearly everyone can tell those two apart.
+const STAINS: [[u8; 3]; 8] = [
     [0, 255, 0],
     [255, 0, 255],
     [0, 110, 255],
@@ -20,6 +21,26 @@ const PALETTE: [[u8; 3]; 8] = [
     [255, 40, 0],
     [150, 90, 255],
     [200, 200, 200],
+];
+/// For maps of abundance, which fill the picture and so need muted colours. They differ in lightness as well as in hue,
+/// and any two stay apart without red, green or blue cones; the earlier ones most.
+const MATERIALS: [[u8; 3]; MAX_LAYERS] = [
+    [63, 116, 216],
+    [28, 112, 82],
+    [168, 90, 28],
+    [236, 208, 112],
+    [216, 228, 244],
+    [217, 120, 156],
+    [96, 80, 112],
+    [0, 180, 244],
+    [120, 156, 100],
+    [152, 244, 208],
+    [184, 180, 152],
+    [104, 112, 120],
+    [12, 76, 156],
+    [156, 40, 56],
+    [152, 184, 196],
+    [156, 92, 160],
 ];
 /// The wavelengths that stand for red, green and blue.
 const RGB_NM: [f64; 3] = [640.0, 550.0, 460.0];
@@ -97,7 +118,12 @@ fn first_layers(header: &Header) -> Vec<(usize, [u8; 3])> {
     } else if metadata.wavelengths_nm.len() >= 3 && metadata.channel_colors.is_empty() {
         color_bands(&metadata.wavelengths_nm).into_iter().zip(RGB).collect()
     } else if count <= if named { MAX_LAYERS + 1 } else { MOST_UNNAMED_LAYERS } {
-        let palette: &[[u8; 3]] = if count == 3 { &RGB } else { &PALETTE };
+        let palette: &[[u8; 3]] = match count {
+            // Named floats are computed maps, also once they have been saved and opened again.
+            _ if named && header.sample_type == SampleType::F32 => &MATERIALS,
+            3 => &RGB,
+            _ => &STAINS,
+        };
         let color = |channel: usize| *metadata.channel_colors.get(channel).unwrap_or(&palette[channel % palette.len()]);
         (0..count).map(|channel| (channel, color(channel))).collect()
     } else {

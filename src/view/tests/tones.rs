@@ -1,3 +1,4 @@
+use glam::DVec3;
 use moxcms::ColorProfile;
 
 use super::{Picture, noise, photo, raster};
@@ -6,7 +7,7 @@ use crate::pipeline::Device;
 use crate::raster::{Header, Raster, SampleType};
 use crate::view::channels::Layer;
 use crate::view::render::render_on;
-use crate::view::{Backdrop, Colormap, Compare, Histogram, Loupe, Quality, View, Viewer};
+use crate::view::{Backdrop, Channels, Colormap, Compare, Histogram, Loupe, Quality, View, Viewer};
 
 fn ramp() -> Raster {
     raster(photo([256, 1, 1], SampleType::U8, 1), |[x, ..], _| x as f64)
@@ -117,6 +118,30 @@ on_both!(new_channels_leave_the_original_its_own, gpu_new_channels_leave_the_ori
     view.follow_channels(cube.header(), cube.header(), |_| unreachable!());
     assert_eq!(view.channels, View::for_raster(&cube).channels);
 });
+
+#[test]
+fn every_abundance_has_a_muted_colour_that_the_colour_blind_can_tell_apart() {
+    // Machado, Oliveira and Fernandes (2009), on linear light: what is seen without red cones, and without green ones.
+    let eyes = [
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]],
+        [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+        [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    ];
+    let mut maps = Header { channels: 16, ..Header::new([1; 3], SampleType::F32) };
+    maps.metadata.channel_names = (0..16).map(|map| format!("material {map}")).collect();
+    let layers = Channels::automatic(&maps, |_| Histogram::default()).layers;
+    assert_eq!(layers.len(), 16);
+    for (index, layer) in layers.iter().enumerate() {
+        assert!(!layer.color.contains(&255), "{layer:?}");
+        for (eye, earlier) in eyes.iter().flat_map(|eye| layers[..index].iter().map(move |earlier| (eye, earlier))) {
+            let seen = |layer: &Layer| {
+                let light = DVec3::from(layer.color.map(|level| (f64::from(level) / 255.0).powf(2.2)));
+                DVec3::from(eye.map(|row| 255.0 * srgb(light.dot(row.into()))))
+            };
+            assert!(seen(layer).distance(seen(earlier)) > 25.0, "{layer:?} and {earlier:?}");
+        }
+    }
+}
 
 on_both!(the_loupe_shows_samples_one_to_one, gpu_the_loupe_shows_samples_one_to_one, |device| {
     let source = noise(photo([80, 40, 1], SampleType::U8, 1), 2);
