@@ -57,3 +57,13 @@ fn gpu_rician_means_stay_accurate_far_from_zero() {
         check("nlm:h=30,noise=5,search=5,patch=1,rician=true", &raster);
     }
 }
+
+/// Each pass magnifies the errors so far, most at the rare pixels that hang between two flat areas, so it takes a
+/// picture of some size to meet them. 8-bit colour has a kernel of its own for the first pass.
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_sixteen_bilateral_passes_stay_accurate_on_a_whole_picture() {
+    for (lanes, sample_type) in [(3, SampleType::F32), (1, SampleType::U16), (3, SampleType::U8)] {
+        check("bilateral:passes=16", &scene(header([640, 480, 1], lanes, sample_type), 1));
+    }
+}
