@@ -73,6 +73,16 @@ fn many_bilateral_passes_stay_accurate() {
 }
 
 #[test]
+fn extreme_strengths_on_extreme_floats_stay_accurate() {
+    for (size, strength) in [(1e-40, "10%"), (1e-28, "1e-60"), (1e36, "1e60")] {
+        let raster = filled(header([20, 9, 1], 1, SampleType::F32), 7, |_, _, noise| size * noise);
+        for step in ["bilateral:radius=2,sigma-range", "knn:h"] {
+            check_at_every_level(&format!("{step}={strength}"), &raster);
+        }
+    }
+}
+
+#[test]
 fn many_small_tiles_agree_with_the_formula() {
     for step in ["box", "gaussian:sigma=1", "median", "bilateral:radius=2", "nlm:search=1,patch=1", "quick-nlm"] {
         for size in [[150, 45, 1], [21, 14, 13]] {

@@ -50,8 +50,13 @@ fn filter_tile(tile: &mut Tile<'_>, scratch: &mut Scratch, weights: &Weights, vo
     let brick = Brick::new(tile, weights.radius);
     // With this scale a squared difference is an exponent of 2.
     let scale = (weights.likeness * LOG2_E).sqrt() as f32;
-    tile.source.load.gain *= scale;
+    // The loader applies it for free, unless the two factors together leave the range of f32.
+    let folds = (tile.source.load.gain * scale).is_normal();
+    tile.source.load.gain *= if folds { scale } else { 1.0 };
     let values = brick.load(tile, values, spare);
+    if !folds {
+        values.iter_mut().for_each(|value| *value *= scale);
+    }
     let sums = sums.zeroed((brick.components + 1 + usize::from(vote.is_some())) * brick.plane);
     let agreeing = vote.map_or(0.0, |vote| -vote.agreeing_weight as f32);
     let mut planes = Planes { values, sums, plane: brick.plane, agreeing };
