@@ -33,20 +33,23 @@ on_both!(all_48_storage_orders_look_the_same, gpu_all_48_storage_orders_look_the
         let from_middle = (r as f64 - 3.8).hypot(0.8 * (a as f64 - 4.6)).hypot(1.3 * (s as f64 - 2.4));
         (900.0 - 230.0 * from_middle).max(0.0) + (7 * r + 3 * a + 11 * s) as f64 % 23.0
     };
-    let pictures = |source: &Raster| -> Vec<Picture> {
+    let pictures = |source: &Raster| -> Vec<(Mode, Picture)> {
         let base = View { zoom: Some(1.0), ..View::for_raster(source) };
         let mut views: Vec<View> = Plane::ALL.iter().map(|&plane| View { plane, ..base.clone() }).collect();
         views.extend(Mode::ALL.iter().map(|&mode| View { mode, plane: Plane::Ortho, ..base.clone() }));
         views.push(View { plane: Plane::Ortho, sampler: Sampler::Nearest, zoom: Some(0.5), ..base.clone() });
-        views.iter().map(|view| Picture::of(device, source, view)).collect()
+        views.iter().map(|view| (view.mode, Picture::of(device, source, view))).collect()
     };
     let expected = pictures(&stored([0, 1, 2], 0, head));
     for axes in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
         for flips in 0..8 {
-            for (index, (got, expected)) in pictures(&stored(axes, flips, head)).iter().zip(&expected).enumerate() {
+            for (index, ((mode, got), (_, expected))) in
+                pictures(&stored(axes, flips, head)).iter().zip(&expected).enumerate()
+            {
                 let (furthest, unlike) = (got.furthest_from(expected), got.share_unlike(expected));
-                // A texture unit's 8-bit weights depend on the order of the axes, and shading magnifies their errors.
-                let shaded_on_gpu = device.gpu().is_some() && matches!(index, 7 | 8);
+                // A texture unit's 8-bit weights depend on the order of the axes. Shading takes differences of its
+                // reads, and their errors decide whether a ray that grazes a surface hits it.
+                let shaded_on_gpu = device.gpu().is_some() && matches!(mode, Mode::Composite | Mode::Iso);
                 let alike = if shaded_on_gpu { unlike < 0.01 } else { furthest <= 2 };
                 assert!(alike, "view {index} of axes {axes:?} with flips {flips:03b}: {furthest} levels, {unlike}");
             }
