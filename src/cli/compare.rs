@@ -30,7 +30,7 @@ pub fn run(Arguments { a, b, json }: Arguments, common: &Common) -> anyhow::Resu
     if json {
         return print_json(&found);
     }
-    let psnr = found.psnr.map_or("infinite: the samples are equal".into(), |psnr| format!("{psnr:.3} dB"));
+    let psnr = found.psnr.map_or("infinite: the finite samples are equal".into(), |psnr| format!("{psnr:.3} dB"));
     let (ssim, largest) = (found.ssim, found.max_abs as f32);
     Ok(writeln!(std::io::stdout(), "PSNR           {psnr}\nSSIM           {ssim:.5}\nLargest error  {largest}")?)
 }

@@ -29,6 +29,9 @@ pub struct Comparison {
 pub fn compare(reference: &Raster, other: &Raster, cancel: &Cancel) -> Result<Comparison> {
     check_shapes(reference.header(), other.header())?;
     let errors = Errors::of(reference, other, cancel)?;
+    if errors.count == 0 && errors.unmatched > 0 {
+        return Err(Error::Failed("no sample is finite in both, so there is nothing to compare".into()));
+    }
     let [low, high] = match reference.header().sample_type {
         SampleType::U8 => [0.0, 255.0].map(|stored| reference.header().scale.real(stored)),
         _ => reference.statistics().all.real_range(reference.header().scale),
@@ -165,5 +168,22 @@ mod tests {
         let found = against([11.0, 7.0, f32::NAN, 1.0]);
         assert_eq!((found.psnr, found.max_abs, found.unmatched_non_finite), (Some(20.0), 1.0, 1));
         assert!(found.ssim.is_finite());
+    }
+
+    #[test]
+    fn a_no_data_value_costs_only_the_windows_that_hold_it() {
+        let reference = pattern(&Header::new([40, 40, 1], SampleType::F32), 1, 0.0);
+        let mut other = reference.clone();
+        other.samples_mut().set(20 * 40 + 20, f32::MIN);
+        // 11 × 11 of the 30 × 30 windows have a similarity of 0, and the others of 1.
+        let found = compare(&reference, &other, &Cancel::default()).unwrap();
+        assert!((found.ssim - (1.0 - 121.0 / 900.0)).abs() < 1e-5, "{found:?}");
+    }
+
+    #[test]
+    fn a_file_of_nothing_but_nan_is_not_called_equal() {
+        let of = |value: f32| Raster::new(Header::new([2, 1, 1], SampleType::F32), Samples::F32(vec![value; 2]));
+        let message = compare(&of(7.0), &of(f32::NAN), &Cancel::default()).unwrap_err().to_string();
+        assert!(message.contains("no sample is finite in both"), "{message}");
     }
 }

@@ -13,6 +13,8 @@ const RADIUS: usize = 5;
 const SIGMA: f32 = 1.5;
 /// (0.01)² and (0.03)², for values in units of the peak.
 const STABILISERS: [f32; 2] = [1e-4, 9e-4];
+/// In units of the peak. A value this far out is already unlike anything in range, and its square still fits f32.
+const FURTHEST: f64 = 1e12;
 /// Results per task in 2D and in 3D, so that its five maps stay in the cache.
 const TILES: [[usize; 3]; 2] = [[256, 48, 1], [64, 32, 32]];
 
@@ -37,7 +39,8 @@ pub(super) fn ssim(rasters: [&Raster; 2], middle: f64, peak: f64, fill: f64, can
             map.resize(region.len(), 0.0);
             for (row, start) in map.chunks_mut(width).zip(starts.voxels().map(|at| header.region().index(at))) {
                 read(raster, [plane % header.channels, plane / header.channels], start..start + width, |x, value| {
-                    row[x] = ((if value.is_finite() { value } else { fill } - middle) * gain) as f32;
+                    let share = (if value.is_finite() { value } else { fill } - middle) * gain;
+                    row[x] = share.clamp(-FURTHEST, FURTHEST) as f32;
                 });
             }
         }
@@ -82,7 +85,9 @@ impl Maps {
             // Each factor is written as 1 − difference/sum, in which nothing large cancels.
             let shift = (a - b) * (a - b);
             let luminance = 1.0 - shift / ((a + middle).powi(2) + (b + middle).powi(2) + STABILISERS[0]);
-            *error = luminance * (1.0 - (*error - shift) / ((squares - a * a - b * b).max(0.0) + STABILISERS[1]));
+            let structure = 1.0 - (*error - shift) / ((squares - a * a - b * b).max(0.0) + STABILISERS[1]);
+            // Only rounding takes it beyond ±1, where b lies far outside the reference's range.
+            *error = luminance * structure.clamp(-1.0, 1.0);
         }
         let rows = Region::of_size([1, tile[1], tile[2]]).voxels().map(|[_, y, z]| y * strides[1] + z * strides[2]);
         rows.map(|start| errors[start..][..tile[0]].iter().map(|&value| f64::from(value)).sum::<f64>()).sum()
