@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::{Common, RecipeArguments};
 use crate::cpu::Cancel;
 use crate::error::Error;
-use crate::formats::{clean_sample, write_whole};
+use crate::formats::{check_target, clean_sample, write_whole};
 use crate::measure::tune;
 
 #[derive(clap::Args)]
@@ -45,8 +45,8 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
             .rposition(|step| step.enabled)
             .ok_or(Error::Usage("name a filter to tune, as in -f nlm".into())),
     }?;
-    if let Some(output) = arguments.output.as_ref().filter(|output| !arguments.force && output.exists()) {
-        return Err(Error::file(output, "already exists; use --force to replace it").into());
+    if let Some(output) = &arguments.output {
+        check_target(output, arguments.force)?;
     }
     let mut runner = common.runner();
     runner.check()?;

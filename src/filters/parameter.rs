@@ -66,6 +66,17 @@ pub enum LengthUnit {
     Micrometres,
 }
 
+impl LengthUnit {
+    /// The size of a sample in this unit, along each axis. A physical unit has none where the spacing is not known.
+    pub fn per_sample(self, spacing_mm: Option<[f64; 3]>) -> Option<[f64; 3]> {
+        match self {
+            Self::Samples => Some([1.0; 3]),
+            Self::Millimetres => spacing_mm,
+            Self::Micrometres => spacing_mm.map(|spacing| spacing.map(|mm| 1000.0 * mm)),
+        }
+    }
+}
+
 /// A difference between samples. All but `Real` carry over to other files.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Intensity {
@@ -173,7 +184,8 @@ impl Parameter {
     }
 
     fn read(&self, text: &str) -> Option<Value> {
-        let lower = text.to_lowercase();
+        // Keyboards differ in which mu they give, and word processors make dashes of hyphens.
+        let lower = text.to_lowercase().replace(['µ', 'μ'], "u").replace(['–', '−'], "-");
         let number = |text: &str| text.trim().parse::<f64>().ok().filter(|n| n.is_finite() && *n >= 0.0).map(f64::abs);
         let whole = |text: &str| number(text).filter(|n| n.fract() == 0.0);
         let axes = |text: &str, each: &dyn Fn(&str) -> Option<f64>| match *text.split(['x', '×']).collect::<Vec<_>>() {
@@ -187,8 +199,7 @@ impl Parameter {
             Kind::Number => Value::Number(number(text)?),
             Kind::Radius => Value::Axes(axes(&lower, &whole)?, LengthUnit::Samples),
             Kind::Length { physical } => {
-                let units =
-                    [("mm", LengthUnit::Millimetres), ("um", LengthUnit::Micrometres), ("µm", LengthUnit::Micrometres)];
+                let units = [("mm", LengthUnit::Millimetres), ("um", LengthUnit::Micrometres)];
                 let suffixed = units.into_iter().find_map(|(suffix, unit)| Some((lower.strip_suffix(suffix)?, unit)));
                 let (numbers, unit) = suffixed.filter(|_| physical).unwrap_or((&lower, LengthUnit::Samples));
                 Value::Axes(axes(numbers, &number)?, unit)
@@ -210,7 +221,7 @@ impl Parameter {
                 Value::Channels(text.split('+').map(|part| Some(whole(part)? as usize)).collect::<Option<_>>()?)
             }
             Kind::Span => {
-                let (low, high) = text.split_once('-')?;
+                let (low, high) = lower.trim_end_matches("nm").split_once('-')?;
                 Value::Span(Some([number(low)?, number(high)?]).filter(|[low, high]| low <= high)?)
             }
             Kind::Path => Value::Text(text.into()),

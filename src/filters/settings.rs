@@ -15,9 +15,7 @@ const STRENGTHS: [f64; 2] = [1e-12, 1e15];
 pub struct Settings {
     /// 1, or 3 for colour.
     pub components: usize,
-    /// The type that the step's first pass reads. An integer type has a gain of 1 and a whole offset, which is 0 for u8.
-    pub source_type: SampleType,
-    /// How the step's input becomes working units.
+    /// How the step's input becomes working units. An integer type has a gain of 1 and a whole offset, 0 for u8.
     pub load: Load,
     /// The working value that is 0 in real units.
     pub zero: f64,
@@ -95,7 +93,6 @@ impl Settings {
         let working = |stored: f64| (stored - offset) * gain;
         Self {
             components: header.components(),
-            source_type: header.sample_type,
             load: Load { offset: offset as f32, gain: gain as f32, fill: Load::fill_for(header, file) },
             zero: working(header.scale.stored(0.0)),
             slope: header.scale.slope / gain,
@@ -184,17 +181,10 @@ fn in_samples(
     header: &Header,
     in_3d: bool,
 ) -> Result<Value, String> {
-    let step = match (unit, header.geometry.spacing_mm) {
-        (LengthUnit::Samples, _) => [1.0; 3],
-        (LengthUnit::Millimetres, Some(spacing)) => spacing,
-        (LengthUnit::Micrometres, Some(spacing)) => spacing.map(|mm| mm * 1000.0),
-        (_, None) => {
-            let (name, value) = (parameter.name, Value::Axes(axes, unit));
-            return Err(format!(
-                "{name}={value} needs the size of a sample, which the file does not give; pass --spacing"
-            ));
-        }
-    };
+    let step = unit.per_sample(header.geometry.spacing_mm).ok_or_else(|| {
+        let (name, value) = (parameter.name, Value::Axes(axes, unit));
+        format!("{name}={value} needs the size of a sample, which the file does not give; pass --spacing")
+    })?;
     let z = if in_3d { axes[2] / step[2] } else { 0.0 };
     Ok(Value::Axes([axes[0] / step[0], axes[1] / step[1], z], LengthUnit::Samples))
 }

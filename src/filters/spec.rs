@@ -58,7 +58,8 @@ pub trait ChannelMap: Send + Sync {
 }
 
 const MIX: Parameter = Parameter::number("mix", 0.0, 1.0, "1").help("How much of the result replaces the input");
-const SLICEWISE: Parameter = Parameter::switch("slicewise").help("Filters each stored slice of a volume alone, in 2D");
+pub(super) const SLICEWISE: Parameter =
+    Parameter::switch("slicewise").help("Filters each stored slice of a volume alone, in 2D");
 const CHANNELS: Parameter = Parameter::channels("channels").help("Limits the step to these channels, as in 0+2");
 
 impl Spec {
@@ -71,8 +72,13 @@ impl Spec {
         self.parameters.iter().chain(shared)
     }
 
+    pub(super) fn always_slicewise(&self) -> bool {
+        matches!(&self.work, Work::Planes(filter) if filter.always_slicewise)
+    }
+
+    /// By its name, in any letter case.
     pub fn parameter(&self, name: &str) -> Option<&'static Parameter> {
-        self.all_parameters().find(|parameter| parameter.name == name)
+        self.all_parameters().find(|parameter| parameter.name.eq_ignore_ascii_case(name.trim()))
     }
 
     /// The parameter that `[` and `]` move.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+use super::spec::SLICEWISE;
 use super::{FILTERS, Kind, Parameter, Spec, Value, Work};
 use crate::error::{Error, Result};
 use crate::raster::Header;
@@ -36,9 +37,11 @@ impl Step {
     pub fn with(mut self, list: &str) -> Result<Self> {
         let mut pairs: Vec<(&str, String)> = Vec::new();
         for part in list.split(',').filter(|part| !part.trim().is_empty()) {
-            let is_path = |key: &str| self.spec.parameter(key.trim()).is_some_and(|known| known.kind == Kind::Path);
+            let is_path = |key: &str| self.spec.parameter(key).is_some_and(|known| known.kind == Kind::Path);
             let pair = part.split_once('=');
-            let repeated = pair.is_some_and(|(key, _)| pairs.iter().any(|(earlier, _)| earlier.trim() == key.trim()));
+            let repeated = pair.is_some_and(|(key, _)| {
+                pairs.iter().any(|(earlier, _)| earlier.trim().eq_ignore_ascii_case(key.trim()))
+            });
             match (pair, pairs.last_mut()) {
                 (Some((key, _)), _) if repeated => {
                     return Err(Error::Usage(format!("{}: {} is given twice", self.spec.name, key.trim())));
@@ -46,6 +49,13 @@ impl Step {
                 (Some((key, text)), _) => pairs.push((key, text.into())),
                 // A file's name may hold commas.
                 (None, Some((key, text))) if is_path(key) => *text = format!("{text},{part}"),
+                (None, Some((key, text))) if part.starts_with(char::is_numeric) => {
+                    return Err(Error::Usage(format!(
+                        "{}: {key}={text},{part}: a comma starts the next setting; write decimals as in 1.5, axes as \
+                         in 2x2x1, and channels as in 0+2",
+                        self.spec.name
+                    )));
+                }
                 (None, _) => {
                     return Err(Error::Usage(format!("{}: expected KEY=VALUE, found '{part}'", self.spec.name)));
                 }
@@ -57,7 +67,13 @@ impl Step {
 
     pub fn set_text(&mut self, key: &str, text: &str) -> Result<()> {
         let name = self.spec.name;
-        let parameter = self.spec.parameter(&key.trim().to_lowercase()).ok_or_else(|| {
+        if self.spec.always_slicewise() && key.trim().eq_ignore_ascii_case(SLICEWISE.name) {
+            return match SLICEWISE.parse(text) {
+                Ok(Value::Switch(true)) => Ok(()),
+                _ => Err(Error::Usage(format!("{name} always takes each slice alone; leave slicewise out"))),
+            };
+        }
+        let parameter = self.spec.parameter(key).ok_or_else(|| {
             Error::unknown(&format!("{name} parameter"), key, self.spec.all_parameters().map(|known| known.name))
         })?;
         let value = parameter.parse(text).map_err(|error| Error::Usage(format!("{name}: {error}")))?;
@@ -89,7 +105,7 @@ impl Step {
     pub fn is_3d(&self, header: &Header) -> bool {
         matches!(&self.spec.work, Work::Planes(filter) if !filter.always_slicewise)
             && header.is_volume()
-            && self.values.get("slicewise") != Some(&Value::Switch(true))
+            && self.values.get(SLICEWISE.name) != Some(&Value::Switch(true))
     }
 }
 
@@ -132,6 +148,18 @@ mod tests {
     }
 
     #[test]
+    fn a_step_as_people_type_it_reads_like_a_clean_one() {
+        for (typed, clean) in [
+            ("Gaussian: Sigma = 300 \u{3bc}m", "gaussian:sigma=300um"),
+            ("gaussian:sigma=300\u{b5}m", "gaussian:sigma=300um"),
+            ("unmix:Endmembers=a,b.csv,range=500–590 nm", "unmix:endmembers=a,b.csv,range=500-590"),
+            ("quick-nlm:slicewise=true", "quick-nlm"),
+        ] {
+            assert_eq!(typed.parse::<Step>().unwrap().to_string(), clean);
+        }
+    }
+
+    #[test]
     fn mistakes_name_the_cause() {
         for (text, expected) in [
             ("bilaterl", "did you mean 'bilateral'"),
@@ -139,7 +167,10 @@ mod tests {
             ("box:radius=257", "from 0 to 256"),
             ("box:radius=1.5", "a whole number"),
             ("box:radius=1,radius=2", "given twice"),
+            ("box:radius=1,Radius=2", "given twice"),
             ("box:4", "KEY=VALUE"),
+            ("gaussian:sigma=1,5", "decimals as in 1.5"),
+            ("quick-nlm:slicewise=false", "always takes each slice alone"),
             ("gaussian:sigma=nan", "expected a number"),
             ("nlm:h=-1", "real units"),
             ("knn:show=edge", "did you mean 'edges'"),

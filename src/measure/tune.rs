@@ -5,7 +5,7 @@ use super::crops::Crop;
 use super::risk::Risk;
 use crate::cpu::Cancel;
 use crate::error::{Error, Result};
-use crate::filters::{Intensity, Kind, LengthUnit, Parameter, Step, Value, Work};
+use crate::filters::{Intensity, Kind, Parameter, Step, Value, Work};
 use crate::pipeline::{Action, Plan, Recipe, Runner};
 use crate::raster::Raster;
 
@@ -72,7 +72,12 @@ fn risks(dial: &Dial, source: &Raster, reference: Option<&Raster>) -> Result<Vec
     };
     let risks: Vec<_> = Crop::choose(source, &groups, in_3d).into_iter().map(risk).collect();
     if risks.iter().all(|(_, risk)| risk.runs() == 0) {
-        let cause = "found no noise in what the step acts on, so there is nothing to tune by; give a clean reference";
+        let cause = match reference {
+            Some(_) => {
+                "found no detail that is finite in both the input and the reference, so there is nothing to tune by"
+            }
+            None => "found no noise in what the step acts on, so there is nothing to tune by; give a clean reference",
+        };
         return Err(Error::Failed(cause.into()));
     }
     Ok(risks)
@@ -143,12 +148,7 @@ impl<'a> Dial<'a> {
             }
             Value::Intensity(_) => Value::Intensity(Intensity::Percent(2.0)),
             Value::Axes(axes, unit) => {
-                let spacing = header.geometry.spacing_mm.unwrap_or([1.0; 3]);
-                let steps = match unit {
-                    LengthUnit::Samples => [1.0; 3],
-                    LengthUnit::Millimetres => spacing,
-                    LengthUnit::Micrometres => spacing.map(|mm| 1000.0 * mm),
-                };
+                let steps = unit.per_sample(header.geometry.spacing_mm).unwrap_or([1.0; 3]);
                 let longest =
                     |axes: [f64; 3]| (0..2 + usize::from(in_3d)).map(|a| axes[a] / steps[a]).fold(0.0, f64::max);
                 let axes = if longest(axes) > 0.0 { axes } else { [1.0; 3] };

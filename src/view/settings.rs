@@ -52,7 +52,8 @@ impl Settings {
         let text = if bytes.starts_with(b"\x89PNG") {
             png_text(path, KEYWORD)?.ok_or("this PNG carries no recipe; only screenshots and the output of `render` do")
         } else {
-            String::from_utf8(bytes).ok().filter(|_| whole).ok_or("expected a recipe in UTF-8 TOML, or a screenshot")
+            let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+            (whole && !malformed).then(|| text.into_owned()).ok_or("expected a recipe in UTF-8 TOML, or a screenshot")
         };
         let settings = Self::from_toml(&text.map_err(|cause| Error::file(path, cause))?);
         let Self { recipe, view } = settings.map_err(|error| Error::file(path, error))?;

@@ -67,6 +67,14 @@ fn settings_read_back_from_their_text() {
 }
 
 #[test]
+fn a_recipe_that_powershell_saved_in_utf_16_reads_the_same() {
+    let text = "\u{feff}version = 1\r\n[[step]]\r\nfilter = 'gaussian'\r\nsigma = '3µm'\r\n";
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    assert_eq!(Settings::load(file.path()).unwrap().recipe, Recipe::from_steps(&["gaussian:sigma=3um"]).unwrap());
+}
+
+#[test]
 fn a_mistake_in_a_view_gets_its_line() {
     let message = Settings::from_toml("version = 1\n[view]\nzoom = 2\nsampler = 'cubic'").unwrap_err().to_string();
     assert!(message.starts_with("line 4: ") && message.contains("catmull-rom"), "{message}");
