@@ -30,7 +30,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
-    let mut stream = Stream::new(&arguments.header, &arguments.recipe.recipe()?, common.device)?;
+    let mut stream =
+        Stream::new(&arguments.header, &arguments.recipe.recipe()?, common.device, common.device_memory())?;
     if io::stdin().is_terminal() || io::stdout().is_terminal() {
         let advice = "stream reads and writes binary lines; pipe or redirect both, as in < cube.bil > abundances.bil";
         return Err(Error::Usage(advice.into()).into());

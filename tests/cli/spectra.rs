@@ -7,6 +7,7 @@ use std::process::{Output, Stdio};
 
 use tempfile::TempDir;
 
+use crate::apply::words;
 use crate::{corpus, fail, filterscope, json, python, succeed};
 
 const UNMIX: &str = "unmix:endmembers=pure.csv";
@@ -144,6 +145,47 @@ fn stream_chains_steps_that_stay_within_the_line() {
 #[ignore = "needs a GPU"]
 fn gpu_stream_chains_steps_that_stay_within_the_line() {
     steps_within_the_line_chain("cuda");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_stream_keeps_within_its_device_memory() {
+    // A line and its result take 0.76 MiB, and each of the two buffers between three passes 0.61 more.
+    let folder = folder_with("", &vec![7; 160_000]);
+    fs::write(folder.path().join("cube.hdr"), "ENVI\nsamples = 160000\nbands = 1\ndata type = 1\ninterleave = bil")
+        .unwrap();
+    for (flags, status, expected) in [
+        ("--device cuda --device-memory 1 -f box:radius=1x0", 0, "on cuda"),
+        ("--device cuda --device-memory 1 -f box:radius=1x0,passes=3", 1, "--device-memory"),
+        ("--device auto --device-memory 1 -f box:radius=1x0,passes=3", 0, "going on with the CPU"),
+        ("--device cuda --device-memory 2 -f box:radius=1x0,passes=3", 0, "on cuda"),
+    ] {
+        let output = stream(folder.path(), &words(flags));
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(status) && message.contains(expected), "{flags}: {message}");
+        assert_floats(&output.stdout, &vec![7.0; if status == 0 { 160_000 } else { 0 }]);
+    }
+}
+
+#[test]
+fn stream_warns_of_what_it_cannot_use_in_the_header() {
+    let folder = plain_folder();
+    let header = fs::read_to_string(folder.path().join("cube.hdr")).unwrap();
+    fs::write(folder.path().join("cube.hdr"), header.replace(", 700", "")).unwrap();
+    let output = stream(folder.path(), &["-f", UNMIX]);
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(message.contains("wavelengths are not used"), "{message}");
+    assert_floats(&output.stdout, &bil(2, abundance));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_tilde_before_the_endmembers_is_the_home_folder() {
+    let (folder, elsewhere) = (plain_folder(), tempfile::tempdir().unwrap());
+    let mut command = filterscope(elsewhere.path());
+    command.arg("stream").arg(folder.path().join("cube.hdr")).args(["-f", "unmix:endmembers=~/pure.csv"]);
+    command.env("HOME", folder.path()).stdin(File::open(folder.path().join("cube.bil")).unwrap());
+    assert_floats(&command.output().unwrap().stdout, &bil(2, abundance));
 }
 
 #[test]

@@ -45,7 +45,9 @@ impl Endmembers {
             let members = members.map(|(name, values)| Endmember { name: name.into(), values }).into();
             return Ok(Self { members, ..Self::new(wavelengths_nm) });
         }
-        let mut bytes = Vec::new();
+        // A shell leaves the tilde alone in `unmix:endmembers=~/pure.csv`.
+        let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+        let (path, mut bytes) = (in_home.as_deref().unwrap_or(path), Vec::new());
         let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
         if read.map_err(|cause| Error::file(path, cause))? as u64 > MAX_FILE_BYTES {
             return Err(Error::file(path, format!("over {} MiB, too large for endmembers", MAX_FILE_BYTES >> 20)));

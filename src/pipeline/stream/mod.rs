@@ -40,27 +40,39 @@ pub enum Event<'a> {
 }
 
 impl Stream {
-    /// `header` is the ENVI header of the lines to come.
-    pub fn new(header: &Path, recipe: &Recipe, choice: DeviceChoice) -> Result<Self> {
+    /// `header` is the ENVI header of the lines to come, and `device_memory` the most bytes to take on a GPU.
+    pub fn new(header: &Path, recipe: &Recipe, choice: DeviceChoice, device_memory: Option<usize>) -> Result<Self> {
         if recipe.active().next().is_none() {
             return Err(Error::Usage("stream needs a step, such as -f unmix:endmembers=FILE.csv".into()));
         }
         let lines = Lines::open(header)?;
         refuse_neighbours(recipe, lines.latest().header())?;
         let plan = Plan::without_file(recipe, lines.latest().header())?.in_f32();
-        let result = Raster::zeroed(Header { scale: Scale::IDENTITY, ..plan.header().clone() })?;
+        let mut result = Raster::zeroed(Header { scale: Scale::IDENTITY, ..plan.header().clone() })?;
+        let mut notices: Vec<String> = plan.input().metadata.notices.iter().chain(plan.notices()).cloned().collect();
+        let mut start = |device: Device| {
+            let mut engine = Engine::new(&plan, device, device_memory)?;
+            // A blank line starts the threads and loads the kernels, which the first real one should not wait for.
+            engine.run(lines.latest(), result.samples_mut()).map(|()| engine)
+        };
         let falls_back = choice == DeviceChoice::Auto;
-        let engine = match Engine::new(&plan, choice.open()?.0) {
-            Err(_) if falls_back => Engine::new(&plan, Device::Cpu)?,
+        let engine = match start(choice.open()?.0) {
+            Err(error @ (Error::Device(_) | Error::DeviceMemory)) if falls_back => {
+                notices.push(format!("{error}; going on with the CPU"));
+                start(Device::Cpu)?
+            }
+            Err(Error::DeviceMemory) => {
+                let cause = "one line needs more GPU memory than is free, or than --device-memory allows; allow more, \
+                             or use --device cpu";
+                return Err(Error::Failed(cause.into()));
+            }
             engine => engine?,
         };
-        let mut stream = Self { lines, plan, engine, falls_back, result };
-        // A blank line starts the threads and loads the kernels, which the first real one should not wait for.
-        stream.compute(&mut |_| {})?;
-        Ok(stream)
+        result.metadata_mut().notices = notices;
+        Ok(Self { lines, plan, engine, falls_back, result })
     }
 
-    /// Of one line of the result.
+    /// Of one line of the result. Its notices are all that the user should hear before the first line.
     pub fn header(&self) -> &Header {
         self.result.header()
     }
@@ -87,7 +99,7 @@ impl Stream {
         match self.engine.run(line, result) {
             Err(error @ (Error::Device(_) | Error::DeviceMemory)) if self.falls_back => {
                 tell(Event::Notice(format!("{error}; going on with the CPU")));
-                self.engine = Engine::new(&self.plan, Device::Cpu)?;
+                self.engine = Engine::new(&self.plan, Device::Cpu, None)?;
                 self.engine.run(line, result)?;
             }
             outcome => outcome?,
@@ -130,17 +142,21 @@ struct Engine {
 }
 
 impl Engine {
-    fn new(plan: &Plan, device: Device) -> Result<Self> {
+    fn new(plan: &Plan, device: Device, device_memory: Option<usize>) -> Result<Self> {
+        let divided = divide(plan, 0);
+        let kept = plan.input().bytes() + divided.iter().map(|(_, header)| header.bytes()).sum::<usize>();
+        let cap = device_memory.filter(|_| device.gpu().is_some());
+        let scratch = cap.map(|cap| cap.checked_sub(kept).ok_or(Error::DeviceMemory)).transpose()?;
         let exchange = device
             .gpu()
             .map(|gpu| Exchange::new(gpu, plan.input().bytes(), plan.header().sample_count()))
             .transpose()?;
         let mut stages = Vec::new();
-        for (steps, header) in divide(plan, 0) {
+        for (steps, header) in divided {
             let store = Store::new(&header, device.gpu())?;
             stages.push(Stage::new(plan, steps, header, store, &device));
         }
-        Ok(Self { executor: Executor::new(device, None), exchange, stages })
+        Ok(Self { executor: Executor::new(device, scratch), exchange, stages })
     }
 
     fn run(&mut self, line: &Raster, result: &mut Samples) -> Result<()> {
