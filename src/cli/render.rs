@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::formats::check_target;
 use crate::pipeline::{Device, DeviceChoice, Executor, Part, Plan, Runner, Session};
 use crate::raster::Raster;
-use crate::view::{Histogram, Layout, Mode, Settings, View, check_size, render, same_channels};
+use crate::view::{Histogram, Layout, Mode, Settings, View, check_size, device_bytes, render, same_channels};
 
 /// Where the picture reads less than this share of the result, only that is filtered.
 const SMALL_SHARE: f64 = 0.1;
@@ -69,7 +69,10 @@ pub fn run(arguments: Arguments, common: &Common) -> anyhow::Result<()> {
     };
     let draw = |device: &Device| render(device, &source, result.as_ref().unwrap_or(&source), &view, size);
     let depth = plan.header().size.into_iter().fold(1, usize::max);
-    let pixels = if automatic && view.mode != Mode::Slice && size[0] * size[1] * depth > MANY_READS {
+    let needed = device_bytes([&source].into_iter().chain(&result), size);
+    let pixels = if common.device_memory().is_some_and(|cap| needed > cap) {
+        draw(&Device::Cpu)?
+    } else if automatic && view.mode != Mode::Slice && size[0] * size[1] * depth > MANY_READS {
         draw(&common.device.open()?.0).or_else(|error| {
             eprintln!("warning: {error}; going on with the CPU");
             draw(&Device::Cpu)

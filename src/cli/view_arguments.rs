@@ -8,8 +8,8 @@ use clap::builder::{PossibleValue, TypedValueParser};
 use crate::error::{Error, Result};
 use crate::raster::{Header, Raster};
 use crate::view::{
-    Channels, Choice, ClipPlane, Colormap, Compare, Convention, Edge, Histogram, Layout, Mode, Plane, Sampler,
-    Transfer, View, ZOOM_RANGE, same_channels,
+    Channels, Choice, ClipPlane, Colormap, Compare, Convention, Edge, GAMMA_RANGE, Histogram, Layout, Mode, Plane,
+    RESIDUAL_GAIN_RANGE, Sampler, Transfer, View, ZOOM_RANGE, same_channels,
 };
 
 #[derive(clap::Args, Clone, Default)]
@@ -31,7 +31,7 @@ pub struct ViewArguments {
     #[arg(long, value_name = "NAME", value_parser = Named::<Colormap>(PhantomData))]
     colormap: Option<Colormap>,
     /// Above 1 brightens the middle of the window
-    #[arg(long, value_name = "G", allow_hyphen_values = true, value_parser = within([0.05, 20.0]))]
+    #[arg(long, value_name = "G", allow_hyphen_values = true, value_parser = within(GAMMA_RANGE))]
     gamma: Option<f64>,
     /// Equalise the histogram within the window
     #[arg(long)]
@@ -58,7 +58,7 @@ pub struct ViewArguments {
     #[arg(long, value_parser = Named::<Compare>(PhantomData))]
     compare: Option<Compare>,
     /// What the residual is multiplied by [default: 4]
-    #[arg(long, value_name = "G", allow_hyphen_values = true, value_parser = within([1e-3, 1e6]))]
+    #[arg(long, value_name = "G", allow_hyphen_values = true, value_parser = within(RESIDUAL_GAIN_RANGE))]
     gain: Option<f64>,
     /// Degrees by which an oblique plane leaves the axial one
     #[arg(long, value_name = "AROUND,UP", allow_hyphen_values = true, value_parser = pair)]

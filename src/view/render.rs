@@ -5,7 +5,7 @@ use crate::cpu::Cancel;
 use crate::cuda::{Buffer, Gpu};
 use crate::error::{Error, Result};
 use crate::pipeline::{Data, Device, Held};
-use crate::raster::Raster;
+use crate::raster::{Header, Raster};
 
 /// The most pixels in a picture, which then takes 4 GiB, and the most along one side.
 const MOST_PIXELS: usize = 1 << 30;
@@ -20,6 +20,13 @@ pub fn check_size([width, height]: [usize; 2]) -> Result<()> {
         "a picture of {width}x{height} is too large: the limits are {MOST_PIXELS} pixels, and {LONGEST_SIDE} a side; \
          lower --zoom or --size"
     )))
+}
+
+/// The most GPU memory that [`render`] takes for these rasters: their samples, their textures and the picture.
+pub fn device_bytes<'a>(rasters: impl Iterator<Item = &'a Raster>, [width, height]: [usize; 2]) -> usize {
+    // A texture holds f32, and gives colour a fourth lane.
+    let texture = |header: &Header| 4 * header.planes() * header.region().len() * if header.color { 4 } else { 1 };
+    rasters.map(|raster| raster.header().bytes() + texture(raster.header())).sum::<usize>() + 4 * width * height
 }
 
 /// A source and its result on black, as rows of RGBA from the top down. What does not fit a GPU is drawn by the CPU.

@@ -10,6 +10,8 @@ use super::{
 use crate::raster::{Header, Raster};
 
 pub const ZOOM_RANGE: [f64; 2] = [1e-5, 1024.0];
+pub const GAMMA_RANGE: [f64; 2] = [0.05, 20.0];
+pub const RESIDUAL_GAIN_RANGE: [f64; 2] = [1e-3, 1e6];
 
 /// How a source and its result are looked at. Positions in the data are voxel indices, with sample i centred on i.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -165,8 +167,8 @@ impl View {
     pub fn make_valid(&mut self, before: &Header, after: &Header) {
         self.confine_geometry(after);
         self.frame = self.frame.min(after.frames - 1);
-        confine(&mut self.gamma, [0.05, 20.0], 1.0);
-        confine(&mut self.residual_gain, [1e-3, 1e6], 1.0);
+        confine(&mut self.gamma, GAMMA_RANGE, 1.0);
+        confine(&mut self.residual_gain, RESIDUAL_GAIN_RANGE, 1.0);
         confine(&mut self.rays.iso_level, [-1e6, 1e6], 0.5);
         for stop in &mut self.rays.transfer {
             confine(&mut stop.at, [0.0, 1.0], 0.0);

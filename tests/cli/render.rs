@@ -128,3 +128,13 @@ fn gpu_render_gives_the_cpus_picture() {
         assert!(cpu.iter().zip(cuda.iter()).all(|(a, b)| a.abs_diff(*b) <= 3), "{flags}");
     }
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_a_picture_beyond_the_device_memory_is_drawn_by_the_cpu() {
+    let folder = folder();
+    // The picture takes 1.4 MiB, and a texture unit's weights would show in its narrow window.
+    let view = |flags: &str| render(folder.path(), &format!("{VOLUME} --size 600x600 --window 110,120 {flags}"));
+    let cpu = view("--device cpu");
+    assert!(view("--device cuda --device-memory 1") == cpu && view("--device cuda --device-memory 2") != cpu);
+}
