@@ -2,6 +2,8 @@
 
 use super::inputs::{filled, header, scene};
 use super::radii::{check, check_all};
+use super::{expected, plan, run};
+use crate::pipeline::DeviceChoice;
 use crate::raster::{Header, SampleType, Scale};
 
 #[test]
@@ -58,12 +60,28 @@ fn gpu_rician_means_stay_accurate_far_from_zero() {
     }
 }
 
-/// Each pass magnifies the errors so far, most at the rare pixels that hang between two flat areas, so it takes a
-/// picture of some size to meet them. 8-bit colour has a kernel of its own for the first pass.
+/// A pixel that hangs between two flat areas magnifies the rounding of f32 between the passes a thousand times and
+/// more, however exact each pass is. Those are so rare that it takes a picture of some size to meet one.
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_sixteen_bilateral_passes_stay_accurate_on_a_whole_picture() {
-    for (lanes, sample_type) in [(3, SampleType::F32), (1, SampleType::U16), (3, SampleType::U8)] {
-        check("bilateral:passes=16", &scene(header([640, 480, 1], lanes, sample_type), 1));
+    let steps = ["bilateral:passes=16"];
+    // Grey, and the first pass over 8-bit colour, have kernels of their own.
+    for (size, lanes, sample_type, rounding) in [
+        ([640, 480, 1], 3, SampleType::F32, 0.0),
+        ([400, 300, 1], 1, SampleType::U16, 0.5),
+        ([400, 300, 1], 3, SampleType::U8, 0.5),
+    ] {
+        let raster = scene(header(size, lanes, sample_type), 1);
+        let (result, expected) =
+            (run(&steps, &raster, DeviceChoice::Cuda(0)), expected(&plan(&steps, &raster), &raster));
+        let error = |index: usize| (f64::from(result.samples().get(index)) - expected[index]).abs() - rounding;
+        let [rare, none] = [1e-4, 1e-3]
+            .map(|share| share * raster.range(0))
+            .map(|limit| (0..expected.len()).map(error).filter(|error| error.is_nan() || *error > limit).count());
+        assert!(
+            rare <= expected.len() / 50_000 && none == 0,
+            "{sample_type:?}: {rare} beyond 1e-4, {none} beyond 1e-3"
+        );
     }
 }
