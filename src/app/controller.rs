@@ -211,7 +211,8 @@ impl App {
         if let Some(refusal) = &self.shown.progress.refusal {
             self.ending = Some(Err(Error::Usage(refusal.clone())));
         }
-        self.whole_frames += 1;
+        // The first round's pictures come while it is being computed, and are no frames of continuous mode.
+        self.whole_frames += usize::from(self.shown.frame.as_ref().is_some_and(|frame| frame.request.round > 0));
         // What takes long is not worth doing three times over.
         let warm = self.whole_frames >= if filter_ms > 200.0 { 1 } else { WARM_UP_FRAMES };
         let on_its_device = |frame: &Frame| frame.on_gpu == self.shown.hardware.device.gpu().is_some();

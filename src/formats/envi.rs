@@ -209,6 +209,9 @@ fn describe_bands(entries: &Entries, header: &mut Header) {
         header.metadata.channel_names = if names.len() == header.channels { names } else { Vec::new() };
     }
     let values: Vec<f64> = match entries.exactly("wavelength", header.channels) {
+        Ok(Some(values)) if !values.iter().all(|value: &f64| value.is_finite()) => {
+            return header.metadata.notices.push("the wavelengths are not used: one is no number".into());
+        }
         Ok(values) => values.unwrap_or_default(),
         Err(error) => return header.metadata.notices.push(format!("the wavelengths are not used: {error}")),
     };

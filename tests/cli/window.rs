@@ -317,6 +317,13 @@ fn frames_and_time_print_their_fields() {
 }
 
 #[test]
+fn frames_counts_no_partly_computed_picture() {
+    let call = ["sample:photo", "-f", "nlm:search=15", "--frames=2", "--device=cpu", "--size=64x64"];
+    let frames = json(tempfile::tempdir().unwrap().path(), &call);
+    assert!(frames["frame_ms"].as_f64() >= frames["kernel_ms"].as_f64(), "a frame holds its kernels: {frames}");
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn gpu_time_keeps_to_the_cap_on_device_memory() {
     let (folder, call) =
