@@ -10,8 +10,8 @@ use crate::error::{Error, Result};
 /// Operations of `Plan::cost` that a CPU thread and a GPU multiprocessor do in a millisecond, roughly.
 const THREAD_RATE: f64 = 2e7;
 const MULTIPROCESSOR_RATE: f64 = 2e8;
-/// Starting the driver, making a context and loading a module.
-const CUDA_START_MS: f64 = 330.0;
+/// Starting the driver, making a context, loading a module and ending it all. Hosts take from 330 to 450.
+const CUDA_START_MS: f64 = 400.0;
 /// Pageable memory through the staging buffers.
 const TRANSFER_BYTES_PER_MS: f64 = 8e6;
 
