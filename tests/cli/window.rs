@@ -282,11 +282,12 @@ fn display_random_actions_bring_no_panic_and_no_growth() {
     window.quit();
     println!("host and device MiB after each quarter of {actions} actions: {readings:.0?}");
     assert_eq!(std::fs::read_to_string(folder.join("errors.log")).unwrap(), "");
-    // What is held depends on the view that a round ends in, so the better of the last two counts. Fonts, shaders and
-    // kernels are still being loaded in the second.
-    let grown = |kind: usize, since: usize| readings[2][kind].min(readings[3][kind]) - readings[since][kind];
-    assert!(grown(0, 0) < 150.0 && grown(0, 0).min(grown(0, 1)) < 80.0, "host: {readings:?}");
-    assert!(grown(1, 0).min(grown(1, 1)) < 40.0, "device: {readings:?}");
+    // Fonts, shaders and kernels are still being loaded in the second quarter.
+    let grown = |kind: usize| readings[3][kind] - readings[0][kind].max(readings[1][kind]);
+    assert!(grown(0) < 100.0 && grown(1) < 40.0, "{readings:?}");
+    // Heaps that fill up early would pass that. What is held depends on the view, so the better of the last two counts.
+    let late = readings[2][0].min(readings[3][0]);
+    assert!(late - readings[0][0] < 150.0 && late - readings[0][0].max(readings[1][0]) < 80.0, "{readings:?}");
 }
 
 #[test]
