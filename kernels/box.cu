@@ -77,7 +77,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, BLOCKS)
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, BLOCKS)
     box_rows(const Job job, const Layout layout, const Window window) {
-    sweep_rows(job, layout, window.radius, [&](SharedLine<1> line, float (&out)[ROW_RUN]) {
+    sweep_rows<ROW_RUN>(job, layout, window.radius, [&](SharedLine<1> line, float (&out)[ROW_RUN]) {
         RunningSum<ROW_RUN> sum(line, window.radius);
         // A row has half a warp or whole warps, and a block has whole warps.
         int runs = min(blockDim.x, WARP), run = threadIdx.x % WARP;
@@ -97,7 +97,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, BLOCKS)
     box_columns(const Job job, const int axis, const Window window) {
     // What each run adds to the heads of the runs up to itself, and to those of the later ones.
     __shared__ float shares[2][MAX_THREADS];
-    sweep_columns(job, axis, window.radius, [&](const SourceLine& line, float (&out)[RUN]) {
+    sweep_columns<RUN>(job, axis, window.radius, [&](const SourceLine& line, float (&out)[RUN]) {
         RunningSum<RUN> sum(line, window.radius);
         int run = threadIdx.y, runs = blockDim.y, left = 2 * window.radius - run * RUN;
         float share = sum_of_first(sum.ends, left) + sum_of_chunks(line, runs * RUN, left, runs * RUN);

@@ -30,22 +30,22 @@ __device__ inline size_t address_of(size_t base, unsigned count, unsigned stride
     return address;
 }
 
-// Integers are widened by the load, since converting 32 bits to float is four times as fast as converting 8 or 16.
+// Integers are widened by the load, since converting 32 bits to float is four times as fast as converting 8 or 16. Those
+// of 16 bits are taken as signed.
+template <int BYTES>
+__device__ int load_bits(size_t address) {
+    int bits;
+    if constexpr (BYTES == 1) asm("ld.global.nc.u8 %0,[%1];" : "=r"(bits) : "l"(address));
+    else if constexpr (BYTES == 2) asm("ld.global.nc.s16 %0,[%1];" : "=r"(bits) : "l"(address));
+    else asm("ld.global.nc.u32 %0,[%1];" : "=r"(bits) : "l"(address));
+    return bits;
+}
+
 template <int BYTES>
 __device__ float load_sample(size_t address, int type) {
-    if constexpr (BYTES == 1) {
-        int bits;
-        asm("ld.global.nc.u8 %0,[%1];" : "=r"(bits) : "l"(address));
-        return bits;
-    } else if constexpr (BYTES == 2) {
-        int bits;
-        asm("ld.global.nc.s16 %0,[%1];" : "=r"(bits) : "l"(address));
-        return bits & (type == U16 ? 0xffff : ~0);
-    } else {
-        float value;
-        asm("ld.global.nc.f32 %0,[%1];" : "=f"(value) : "l"(address));
-        return value;
-    }
+    int bits = load_bits<BYTES>(address);
+    if constexpr (BYTES == 4) return __int_as_float(bits);
+    else return BYTES == 2 ? bits & (type == U16 ? 0xffff : ~0) : bits;
 }
 
 // Integers are clamped and rounded to nearest.
@@ -176,6 +176,11 @@ struct SourceLine {
     template <int K, class Place>
     __device__ void read(float (&value)[K], Place place) const {
         line.read(value, place);
+        to_working_units(value);
+    }
+
+    template <int K>
+    __device__ void to_working_units(float (&value)[K]) const {
         if (!load.has_fill && load.offset == 0.f && load.gain == 1.f) return;
         if (load.has_fill) {
 #pragma unroll

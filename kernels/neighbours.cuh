@@ -44,6 +44,7 @@ struct FloatTaps {
     struct alignas(4 * FLOATS) Voxel {
         float value[FLOATS];
     };
+    static constexpr float SIGN = -1.f;
     float scale;
     Exponent exponent;
 
@@ -95,14 +96,14 @@ __device__ void add_column(Sums (&sums)[ROWS], const typename Taps::Voxel* colum
     for (int left = 2 * window.radius.y;; left -= ROWS, column += ROWS) {
 #pragma unroll
         for (int step = 0; step < ROWS; step++, along += window.falloff.y) {
-            float spatial = fmaf(-along, along, across);
+            float spatial = fmaf(Taps::SIGN * along, along, across);
             repeat<ROWS>([&](int k) { taps.add(sums[k], column[step + k], spatial); });
             if (step % 2 == 0 && step == left) return;
         }
     }
 }
 
-// Adds the whole window, with the spatial term lift − |o · falloff|².
+// Adds the whole window, with the spatial term lift + SIGN · |o · falloff|².
 template <class Sums, int ROWS, class Taps>
 __device__ void sum_window(Sums (&sums)[ROWS], const Job& job, const Window& window, float lift, const Taps& taps) {
     using Voxel = typename Taps::Voxel;
@@ -127,7 +128,7 @@ __device__ void sum_window(Sums (&sums)[ROWS], const Job& job, const Window& win
             float z = dz * window.falloff.z, x = first * window.falloff.x;
 #pragma unroll 1
             for (int i = 0; i < width; i++, x += window.falloff.x) {
-                add_column(sums, mine + i * window.pitch, window, lift - z * z - x * x, taps);
+                add_column(sums, mine + i * window.pitch, window, lift + Taps::SIGN * (z * z + x * x), taps);
             }
         }
         first = first + width > radius.x ? -radius.x : first + width;

@@ -1,5 +1,5 @@
 // Non-local means of colour of any type, with a flat patch. The formula is in nlm.cuh.
-#include "nlm.cuh"
+#include "nlm_columns.cuh"
 
 // Six rows are the most that fit in registers with the largest patch.
 // name, blocks, samples, lanes, rows, long and short steps, largest patch, patches

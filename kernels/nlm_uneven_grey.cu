@@ -1,6 +1,6 @@
 // nlm_grey.cu for noise that varies.
 #define UNEVEN
-#include "nlm.cuh"
+#include "nlm_columns.cuh"
 
 // name, blocks, samples, lanes, rows, long and short steps, largest patch, patches
 NLM_KERNEL(nlm_grey, 3, Floats<1, 0>, 32, 8, 4, 3, 3, 2, 3)

@@ -1,5 +1,5 @@
 // Non-local means with a patch that reaches 1 or 2 slices along z. The formula is in nlm.cuh.
-#include "nlm.cuh"
+#include "nlm_columns.cuh"
 
 // Blocks are half a warp wide, since volumes are narrow and a last, mostly empty block costs as much as any. The more
 // layers there are, the fewer rows fit in registers.

@@ -9,14 +9,22 @@ __device__ void each_pixel(Visit visit) {
     repeat<2 * ROWS>([&](int i) { visit(i % 2, i / 2); });
 }
 
-// sums[side][k] = rows k..k+2P, where add_row(sum, side, j) adds row j. Up to 2P + 2 such windows meet at one boundary,
-// so each is a sum upwards from there plus one downwards from there (van Herk, 1992).
+// Only an integer sum has a seed other than 0.
+template <class Word>
+__device__ Word with_seed(Word sum, Word) {
+    return sum;
+}
+
+__device__ inline int with_seed(int sum, int seed) { return sum + seed; }
+
+// sums[side][k] = seed + rows k..k+2P, where add_row(sum, side, j) adds row j. Up to 2P + 2 such windows meet at one
+// boundary, so each is a sum upwards from there plus one downwards from there (van Herk, 1992).
 template <int P, class Word, int ROWS, class AddRow>
-__device__ void sum_down(Word (&sums)[2][ROWS], AddRow add_row) {
+__device__ void sum_down(Word (&sums)[2][ROWS], Word seed, AddRow add_row) {
 #pragma unroll
     for (int first = 0; first < ROWS; first += 2 * P + 2) {
         int boundary = first + 2 * P + 1;
-        Word above[2] = {}, below[2] = {};
+        Word above[2] = {seed, seed}, below[2] = {};
         each_pixel<2 * P + 1>([&](int side, int step) {
             int j = boundary - 1 - step;
             above[side] = add_row(above[side], side, j);
@@ -26,15 +34,16 @@ __device__ void sum_down(Word (&sums)[2][ROWS], AddRow add_row) {
             int k = first + 1 + step;
             if (k >= ROWS) return;
             below[side] = add_row(below[side], side, k + 2 * P);
-            sums[side][k] = k == boundary ? below[side] : sums[side][k] + below[side];
+            sums[side][k] = k == boundary ? with_seed(below[side], seed) : sums[side][k] + below[side];
         });
     }
 }
 
 // The same for a radius that is known only at run time.
 template <int MAX_RADIUS, class Word, int ROWS>
-__device__ void sum_down_any(Word (&sums)[2][ROWS], const Word (&rows)[2][ROWS + 2 * MAX_RADIUS], int radius) {
-    each_pixel<ROWS>([&](int side, int k) { sums[side][k] = rows[side][k]; });
+__device__ void sum_down_any(Word (&sums)[2][ROWS], Word seed, const Word (&rows)[2][ROWS + 2 * MAX_RADIUS],
+                             int radius) {
+    each_pixel<ROWS>([&](int side, int k) { sums[side][k] = with_seed(rows[side][k], seed); });
 #pragma unroll
     for (int j = 1; j <= MAX_RADIUS; j++) {
         if (j > radius) break;
@@ -48,15 +57,15 @@ __device__ Word from_lane(Word sum, int lanes) {
     return BEFORE ? __shfl_up_sync(WHOLE_WARP, sum, lanes) : __shfl_down_sync(WHOLE_WARP, sum, lanes);
 }
 
-// Turns each column's sums into those of the 2·radius + 1 columns around it.
+// Turns each column's sums into what, with `common`, makes those of the 2·radius + 1 columns around it.
 template <int MAX_RADIUS, class Word, int ROWS>
-__device__ void sum_across(Word (&sums)[2][ROWS], int radius) {
-    if (radius == 0) return;
+__device__ void sum_across(Word (&sums)[2][ROWS], Word (&common)[ROWS], int radius) {
+    if (radius == 0) return repeat<ROWS>([&](int k) { common[k] = {}; });
     auto before = [](Word sum, int lanes) { return from_lane<true>(sum, lanes); };
     auto after = [](Word sum, int lanes) { return from_lane<false>(sum, lanes); };
     // Both columns take all of the nearer lanes, and differ only in what they take from `reach` lanes away.
     int reach = (radius + 1) / 2;
-    Word pair[ROWS], common[ROWS];
+    Word pair[ROWS];
     repeat<ROWS>([&](int k) { common[k] = pair[k] = sums[0][k] + sums[1][k]; });
 #pragma unroll
     for (int lanes = 1; lanes < (MAX_RADIUS + 1) / 2; lanes++) {
@@ -73,5 +82,4 @@ __device__ void sum_across(Word (&sums)[2][ROWS], int radius) {
             sums[0][k] = left, sums[1][k] = right;
         });
     }
-    each_pixel<ROWS>([&](int side, int k) { sums[side][k] += common[k]; });
 }

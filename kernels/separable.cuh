@@ -2,7 +2,7 @@
 // trip through memory. src/filters/separable.rs chooses among them and shapes their launches.
 //
 // Each takes the filter as `filter(line, out)`, which computes a run of consecutive results in registers. Place 0 of
-// the line is the first sample in the first result's window. A filter may read up to 16 samples past the last window,
+// the line is the first sample in the first result's window. A filter may read up to a run past the last window,
 // and find anything there, NaN too.
 #pragma once
 #include "line.cuh"
@@ -12,8 +12,6 @@ constexpr int RUN = 16;
 // The same within one row. It is odd so that the threads of a warp read different banks, and over 16 so that a power of
 // two of threads covers a power of two of voxels.
 constexpr int ROW_RUN = 17;
-// What a thread loads of a row at once: its run, and its share of any box's halo.
-constexpr int ROW_LOADS = 21;
 
 // A tile keeps each column's RUN results together, so that every step in it is a constant. The pitch is odd, to put
 // neighbouring columns in different banks.
@@ -50,12 +48,12 @@ struct SharedLine {
 
 // Threads along x take the samples of a row, and those along y consecutive runs of the same column. All of a block's
 // threads call the filter.
-template <class Filter>
+template <int RUN, class Source = SourceLine, class Filter>
 __device__ void sweep_columns(const Job& job, int axis, int radius, const Filter& filter) {
     int along = (blockIdx.y * blockDim.y + threadIdx.y) * RUN, beside = blockIdx.z;
     int y = job.start.y + (axis == Y ? along : beside), z = job.start.z + (axis == Y ? beside : along);
     Sample at = sample_in_row(job.start.x, y, z, blockIdx.x * blockDim.x + threadIdx.x, job.target.lanes);
-    SourceLine source(job, at, axis);
+    Source source(job, at, axis);
     source.line.origin -= radius;
     float out[RUN];
     filter(source, out);
@@ -63,8 +61,10 @@ __device__ void sweep_columns(const Job& job, int axis, int radius, const Filter
 }
 
 // Threads along x take consecutive runs of a row, and those along y further rows. All threads call the filter.
-template <class Filter>
+template <int ROW_RUN, class Filter>
 __device__ void sweep_rows(const Job& job, Layout layout, int radius, const Filter& filter) {
+    // What a thread loads of a row at once: its run, and its share of any box's halo.
+    constexpr int ROW_LOADS = ROW_RUN + 4;
     int x = job.start.x + blockIdx.x * layout.width, y = job.start.y + blockIdx.y * blockDim.y + threadIdx.y;
     int z = job.start.z + blockIdx.z, components = min(job.source.lanes, 3), threads = blockDim.x;
     int span = min(layout.width, job.start.x + job.size.x - x) + 2 * radius;

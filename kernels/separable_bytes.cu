@@ -1,5 +1,5 @@
 // Box and Gaussian filters of 8-bit samples in one trip through memory: down four columns at once, and then along the
-// rows of 16-bit results in shared memory. The formulas are in box.cu and gaussian.cu.
+// rows of 16-bit results in shared memory. The formulas are in box.cu and gaussian.cuh.
 //
 // Read as a float, an integer n below 2^24 is n · 2^−149. So samples need no conversion, and a product rounds to an
 // integer.

@@ -33,17 +33,15 @@ __device__ void load_voxels(float (&value)[N][C], const size_t (&address)[N], in
 }
 
 // Calls put(x, y, value) for each voxel of a rectangle at `corner`, in working units and by the edge rule. A thread
-// keeps to one column, so the block needs at least `size.x` threads.
-// A thread reads BATCH rows before it uses any, to wait for memory only once.
+// reads BATCH rows of a column before it uses any, to wait for memory only once.
 template <int C, int BATCH = C == 1 ? 8 : 4, class Put>
 __device__ void stage(const Job& job, int3 corner, int2 size, Put put) {
-    unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
-    int x = thread % size.x, share = thread / size.x, shares = blockDim.x * blockDim.y / size.x;
-    if (share >= shares) return;
-    Line column(job.source, {corner.x + x, corner.y, corner.z, 0}, Y);
     const Load& load = job.load;
 #pragma unroll 1
-    for (int y = share * BATCH; y < size.y; y += shares * BATCH) {
+    for (unsigned batch = threadIdx.y * blockDim.x + threadIdx.x;; batch += blockDim.x * blockDim.y) {
+        int x = batch % size.x, y = batch / size.x * BATCH;
+        if (y >= size.y) break;
+        Line column(job.source, {corner.x + x, corner.y, corner.z, 0}, Y);
         size_t address[BATCH];
         float value[BATCH][C];
 #pragma unroll

@@ -19,9 +19,9 @@ pub struct Layout {
     margin: u32,
 }
 
-/// For a window of a radius along x, and blocks whose width is a multiple of `run` voxels. `None` unless the job goes from
-/// 8 bits straight to 8 bits.
-pub fn plan(job: &CudaJob, radius: usize, run: usize) -> Option<(Grid, Layout)> {
+/// The bytes of a row of the job's region, from the start of its first word. `None` unless the job goes from 8 bits
+/// straight to 8 bits.
+pub fn row_bytes(job: &CudaJob) -> Option<usize> {
     let lanes = job.target.lanes;
     let row = |width: usize| (WORD..1 << 31).contains(&(width * lanes));
     let suits =
@@ -29,8 +29,12 @@ pub fn plan(job: &CudaJob, radius: usize, run: usize) -> Option<(Grid, Layout)> 
     if !suits || job.weights.is_some() || job.finish?.mix != 1.0 || job.load.offset != 0.0 {
         return None;
     }
-    let [width, height, depth] = job.region.size();
-    let bytes = (job.region.start[0] - job.target.region.start[0]) * lanes % WORD + width * lanes;
+    Some((job.region.start[0] - job.target.region.start[0]) * lanes % WORD + job.region.size()[0] * lanes)
+}
+
+/// For a window of a radius along x, and blocks whose width is a multiple of `run` voxels.
+pub fn plan(job: &CudaJob, radius: usize, run: usize) -> Option<(Grid, Layout)> {
+    let (bytes, lanes, [_, height, depth]) = (row_bytes(job)?, job.target.lanes, job.region.size());
     let margin = (radius * lanes).next_multiple_of(WORD);
     let width = even_piece(bytes, WORD * THREADS - 2 * margin, run * lanes);
     let threads = ((width + 2 * margin) / WORD).next_multiple_of(32);

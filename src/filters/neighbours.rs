@@ -10,10 +10,9 @@ use crate::cuda::{Gpu, Grid, Kernel, MAX_SHARED_BYTES, Module};
 use crate::raster::SampleType;
 
 const THREADS: [usize; 3] = [32, 4, 1];
-/// The pixels that a thread has, in each kind of kernel.
+/// The pixels that a thread has, in the kernels for floats.
 const GREY_ROWS: usize = 8;
 const COLOUR_ROWS: usize = 8;
-const PACKED_ROWS: usize = 12;
 
 #[derive(Clone, Copy)]
 pub struct Kernels {
@@ -21,8 +20,8 @@ pub struct Kernels {
     pub modules: [Module; 2],
     pub grey: &'static str,
     pub colour: &'static str,
-    /// For where [`can_pack`] holds.
-    pub packed: Option<Kernel>,
+    /// For where [`can_pack`] holds, with the pixels that a thread has.
+    pub packed: Option<(Kernel, usize)>,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -47,7 +46,7 @@ pub fn pass(kernels: Kernels, radius: [usize; 3], reach: [f64; 3], rule: impl No
         let has_weights = usize::from(job.weights.is_some());
         let module = kernels.modules[has_weights];
         let (kernel, rows, voxel_bytes) = match kernels.packed {
-            Some(packed) if can_pack(&job, gpu) => (packed, PACKED_ROWS, 4),
+            Some((packed, rows)) if can_pack(&job, gpu) => (packed, rows, 16),
             _ if job.components() == 3 => (module.kernel(kernels.colour), COLOUR_ROWS, 16),
             _ => (module.kernel(kernels.grey), GREY_ROWS, 4 << has_weights),
         };

@@ -18,7 +18,7 @@ const ROW_RUN: usize = 17;
 /// The floats that a column of a tile takes.
 const COLUMN_PITCH: usize = RUN + 1;
 /// The samples past the last window that a filter may read and not use.
-const OVERRUN: usize = 16;
+const OVERRUN: usize = RUN;
 /// The floats of shared memory that are left to a filter beside a tile.
 const TILE_TABLES: usize = 128;
 
@@ -36,6 +36,8 @@ pub trait Taps: Pod + Send + Sync {
     const ROWS: &str;
     /// Filters along y or z.
     const COLUMNS: &str;
+    /// The last two again, with runs twice as long, for a radius beyond the next.
+    const LONG: Option<Module>;
     /// Up to this radius, the halo that tiles compute twice costs less than a second trip through memory.
     const MAX_TILED_RADIUS: usize;
     /// The most columns of a tile, halo included: a number of threads whose registers fill a multiprocessor well.
@@ -102,6 +104,13 @@ pub fn even_piece(length: usize, most: usize, step: usize) -> usize {
     length.div_ceil(pieces).next_multiple_of(step).max(step)
 }
 
+/// How many of its `steps` a block should go along one of `strips`, where a multiprocessor holds `resident` blocks. A long
+/// way repays its start, which takes about a step, and short ones fill the last wave of blocks.
+pub fn strip_steps(gpu: &Gpu, resident: usize, strips: usize, steps: usize) -> usize {
+    let waves = |each: usize| (strips * steps.div_ceil(each)).div_ceil(resident * gpu.multiprocessors());
+    (1..=steps.min(16)).min_by_key(|&each| waves(each) * (each + 1)).unwrap_or(1)
+}
+
 /// The job as the kernels that read it through `kernels/line.cuh` take it. They step along `axis`, and from row to row,
 /// by 32 bits of bytes.
 pub fn in_lines(job: CudaJob, axis: usize) -> Result<KernelJob> {
@@ -133,23 +142,41 @@ fn tiles<T: Taps>(job: CudaJob, gpu: &Gpu, x: &T, y: &T) -> Result<()> {
     gpu.launch(kernel::<T>(T::TILES, &job), grid, &[&in_lines(job, 1)?, &layout, x, y])
 }
 
+/// The module with long runs, if the job repays them.
+fn long<T: Taps>(job: &CudaJob, taps: &T) -> Option<Module> {
+    T::LONG.filter(|_| job.weights.is_none() && taps.radius() > T::MAX_TILED_RADIUS)
+}
+
 fn rows<T: Taps>(job: CudaJob, gpu: &Gpu, taps: &T) -> Result<()> {
     let size = job.region.size();
-    let runs = size[0].div_ceil(ROW_RUN);
-    // Short rows get half a warp each.
-    let (across, rows) = if runs <= WARP / 2 { (WARP / 2, 2) } else { (even_piece(runs, ROW_THREADS, WARP), 1) };
-    let width = across * ROW_RUN;
-    let layout = Layout::new(width, width + 2 * taps.radius(), 1);
-    let grid = Grid::covering(size, [width, rows, 1], [across, rows, 1]);
-    let grid = grid.shared(layout.shared_bytes(rows * job.components(), 1));
-    gpu.launch(kernel::<T>(T::ROWS, &job), grid, &[&in_lines(job, 0)?, &layout, taps])
+    let plan = |kernel: Kernel, run: usize| {
+        let runs = size[0].div_ceil(run);
+        // Short rows get half a warp each.
+        let (across, rows) = if runs <= WARP / 2 { (WARP / 2, 2) } else { (even_piece(runs, ROW_THREADS, WARP), 1) };
+        let layout = Layout::new(across * run, across * run + 2 * taps.radius(), 1);
+        let grid = Grid::covering(size, [across * run, rows, 1], [across, rows, 1]);
+        (kernel, grid.shared(layout.shared_bytes(rows * job.components(), 2)), layout)
+    };
+    let covered = |(_, grid, layout): &(Kernel, Grid, Layout)| grid.blocks[0] * layout.width as usize;
+    let usual = plan(kernel::<T>(T::ROWS, &job), ROW_RUN);
+    let longer = long(&job, taps).map(|module| plan(module.kernel(T::ROWS), 2 * RUN - 1));
+    // Long runs gain a tenth, and the table of taps must fit beside them.
+    let repays = |longer: &(Kernel, Grid, Layout)| {
+        10 * covered(longer) <= 11 * covered(&usual) && longer.1.shared_bytes <= MAX_SHARED_BYTES * 7 / 8
+    };
+    let (kernel, grid, layout) = longer.filter(repays).unwrap_or(usual);
+    gpu.launch(kernel, grid, &[&in_lines(job, 0)?, &layout, taps])
 }
 
 fn columns<T: Taps>(job: CudaJob, gpu: &Gpu, axis: usize, taps: &T) -> Result<()> {
     let size = job.region.size();
-    let runs = even_piece(size[axis].div_ceil(RUN), taps.runs_per_column(), 1);
+    let (kernel, run) = match long(&job, taps).filter(|_| size[axis] >= 8 * RUN) {
+        Some(module) => (module.kernel(T::COLUMNS), 2 * RUN),
+        None => (kernel::<T>(T::COLUMNS, &job), RUN),
+    };
+    let runs = even_piece(size[axis].div_ceil(run), taps.runs_per_column(), 1);
     let across = (COLUMN_THREADS / runs / WARP).max(1) * WARP;
     let samples = [size[0] * job.target.lanes, size[axis], size[3 - axis]];
-    let grid = Grid::covering(samples, [across, runs * RUN, 1], [across, runs, 1]);
-    gpu.launch(kernel::<T>(T::COLUMNS, &job), grid, &[&in_lines(job, axis)?, &(axis as i32), taps])
+    let grid = Grid::covering(samples, [across, runs * run, 1], [across, runs, 1]);
+    gpu.launch(kernel, grid, &[&in_lines(job, axis)?, &(axis as i32), taps])
 }

@@ -1,4 +1,4 @@
-//! The way of each pixel through a volume, for oblique planes and rays. `kernels/volume.cu` has the same layout.
+//! The way of each pixel through a volume, for oblique planes and rays. `kernels/frustum.cuh` has the same layout.
 
 use bytemuck::{Pod, Zeroable};
 use glam::{DMat3, DVec3};
@@ -106,6 +106,14 @@ impl Frustum {
             level: drawing.view.solid_level() as f32,
             sign: header.scale.slope.signum() as f32,
         }
+    }
+
+    /// The most columns of samples that the rays of so many pixels pass between. `None` unless they run along an axis.
+    pub fn columns(&self, [width, height]: [usize; 2]) -> Option<usize> {
+        let sideways = || (0..3).filter(|&axis| self.step[axis].abs() < 1e-7);
+        let spread =
+            |axis: usize| self.right[axis].abs() * (width - 1) as f32 + self.down[axis].abs() * (height - 1) as f32;
+        (sideways().count() == 2).then(|| sideways().map(|axis| (spread(axis) + 3.01) as usize).product())
     }
 
     /// The reads across and down a pixel of an oblique plane, whose mean it takes.

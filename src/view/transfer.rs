@@ -98,7 +98,7 @@ pub fn transfer_at(stops: &[Stop], share: f64) -> [f64; 4] {
     std::array::from_fn(|index| part(a, index) + (part(b, index) - part(a, index)) * mix)
 }
 
-/// Values that a transfer function is tabulated at. `kernels/volume.cu` has the same number.
+/// Values that a transfer function is tabulated at. `kernels/rays.cu` has the same number.
 pub(super) const TRANSFER_ENTRIES: usize = 512;
 
 /// A transfer function as running sums, so that a ray's step takes in every value between its ends, and never steps

@@ -19,6 +19,7 @@ impl Taps for Window {
     const TILES: &str = "box_tiles";
     const ROWS: &str = "box_rows";
     const COLUMNS: &str = "box_columns";
+    const LONG: Option<Module> = None;
     const MAX_TILED_RADIUS: usize = 32;
     const TILE_COLUMNS: usize = 256;
 

@@ -1,9 +1,11 @@
-//! Launches `kernels/gaussian.cu`.
+//! Chooses among the Gaussian's kernels, and launches the general ones of `kernels/gaussian.cu`.
 
 use std::f64::consts::LOG2_E;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::matrix::Matrices;
+use super::strips::Bells;
 use super::{half_taps, radius};
 use crate::cuda::{Module, module};
 use crate::filters::separable::{self, Taps};
@@ -31,6 +33,7 @@ impl Taps for Bell {
     const TILES: &str = "gaussian_tiles";
     const ROWS: &str = "gaussian_rows";
     const COLUMNS: &str = "gaussian_columns";
+    const LONG: Option<Module> = Some(module!("gaussian_long"));
     const MAX_TILED_RADIUS: usize = 28;
     const TILE_COLUMNS: usize = 288;
 
@@ -59,9 +62,24 @@ pub fn passes(settings: &Settings) -> Vec<CudaPass> {
 }
 
 pub fn sweeps(settings: &Settings) -> linear::Sweeps {
-    separable::passes(settings.length("sigma").map(|sigma| Bell {
+    let mut sweeps = separable::passes(settings.length("sigma").map(|sigma| Bell {
         radius: radius(sigma) as u32,
         peak: half_taps(sigma)[0],
         falloff: (-0.5 * LOG2_E / (sigma * sigma)) as f32,
-    }))
+    }));
+    for pass in &mut sweeps.passes {
+        let (sigma, halo, general) = (settings.length("sigma"), pass.reads[0].halo, pass.run.clone());
+        let (matrices, bells) = (Matrices::new(sigma), Bells::new(sigma));
+        *pass = CudaPass::cuda(halo, move |job, gpu| {
+            let special = match halo {
+                [0, 0, _] => bells.depth(job, gpu),
+                [0, ..] | [_, 0, _] => None,
+                _ => {
+                    matrices.as_ref().and_then(|matrices| matrices.launch(job, gpu)).or_else(|| bells.slices(job, gpu))
+                }
+            };
+            special.unwrap_or_else(|| general(job, gpu))
+        });
+    }
+    sweeps
 }

@@ -2,6 +2,8 @@
 
 pub(super) mod cpu;
 pub(super) mod cuda;
+mod matrix;
+mod strips;
 
 use super::frames::{self, Mean};
 #[cfg(test)]

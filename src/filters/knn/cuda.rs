@@ -12,7 +12,7 @@ const KERNELS: Kernels = Kernels {
     modules: MODULES,
     grey: "knn_grey",
     colour: "knn_colour",
-    packed: Some(module!("knn_bytes", 70).kernel("knn_bytes")),
+    packed: Some((module!("knn_bytes", 70).kernel("knn_bytes"), 8)),
 };
 
 /// `Knn` of `kernels/knn.cu`.

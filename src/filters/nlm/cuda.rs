@@ -12,6 +12,9 @@ const COLOUR: [Module; 3] = [module!("nlm_colour"), module!("nlm_uneven_colour")
 const VOLUME: [Module; 3] = [module!("nlm_volume"), module!("nlm_uneven_volume"), module!("nlm_holes_volume")];
 const BYTES: [Module; 2] = [module!("nlm_bytes", 70), module!("nlm_uneven_bytes", 70)];
 const HOLES: Module = module!("nlm_holes");
+const SLABS: Module = module!("nlm_slabs");
+/// The float whose last bit is worth 1.
+const INTEGERS: f32 = 8_388_608.0;
 
 kernel_struct! {
     /// `Nlm` of `kernels/nlm.cuh`.
@@ -30,6 +33,8 @@ kernel_struct! {
         terms: f32,
         square: f32,
         linear: f32,
+        seed: u32,
+        least: u32,
     }
 }
 
@@ -39,9 +44,23 @@ impl Nlm<'_> {
         let samples = taps(patch) * settings.components as f64;
         let bias = 2.0 * settings.number("noise").powi(2);
         let sharpness = (LOG2_E / (samples * settings.number("h").powi(2))) as f32;
-        let pivot = if rician { settings.zero.clamp(settings.limits[0], settings.limits[1]) as f32 } else { 0.0 };
-        let base = (f64::from(pivot) - settings.zero) as f32;
+        let [low, high] = settings.limits;
+        let nearest = settings.zero.clamp(low, high);
+        let is_near_zero = (nearest - settings.zero).abs() <= (high - low) / 4.0;
+        let pivot = if !rician {
+            0.0
+        } else if is_near_zero {
+            settings.zero as f32
+        } else {
+            nearest as f32
+        };
+        let base = if is_near_zero { 0.0 } else { (f64::from(pivot) - settings.zero) as f32 };
+        let columns = 2 * patch[0] as u32 + 1;
+        let multiples = (0..u64::from(columns)).map(|turns| turns << 32 | u64::from(INTEGERS.to_bits()));
+        let seed = multiples.filter(|bits| bits % u64::from(columns) == 0).map(|bits| bits / u64::from(columns)).next();
         Self {
+            seed: seed.unwrap_or_default() as u32,
+            least: (INTEGERS + (samples * bias).min(f64::from(INTEGERS)).round() as f32).to_bits(),
             precision: None.into(),
             square: rician.into(),
             linear: if rician { 2.0 * base } else { 1.0 },
@@ -59,6 +78,19 @@ impl Nlm<'_> {
             sign: settings.slope.signum() as f32,
         }
     }
+
+    /// Whether the even kernel for bytes is accurate. It rounds the allowance to a whole sum, and takes a sum beyond 2²³
+    /// for more than it is.
+    fn suits_integers(&self) -> bool {
+        let beyond_has_no_weight = self.sharpness * INTEGERS - self.allowance > 30.0;
+        self.sharpness < 0.01 && (self.terms * 255.0 * 255.0 < INTEGERS || beyond_has_no_weight)
+    }
+
+    /// Whether the even kernels for slabs are accurate. They multiply samples by the root of the sharpness, which must
+    /// neither overflow nor tip a patch over the allowance, and square them as they are.
+    fn suits_scaling(&self) -> bool {
+        (1e-12..1e12).contains(&self.sharpness) && self.allowance < 100.0 && (self.rician == 0 || self.base == 0.0)
+    }
 }
 
 /// A kernel, with the shape that it was compiled for.
@@ -72,14 +104,16 @@ struct Variant {
 }
 
 impl Variant {
-    fn choose(job: &CudaJob, gpu: &Gpu, [patch_x, patch_y, patch_z]: [usize; 3], rician: bool) -> Self {
+    fn choose(job: &CudaJob, gpu: &Gpu, [patch_x, patch_y, patch_z]: [usize; 3], nlm: &Nlm) -> Self {
+        let rician = nlm.rician != 0;
         let has_holes = job.weights.is_some();
         let kind = if has_holes { 2 } else { usize::from(job.others[0].is_some()) };
         let is_usual = patch_x == patch_y && (2..=3).contains(&patch_x) && !(rician && job.components() == 3);
         let usual_or_any = |usual: &'static str, any: &'static str| if is_usual { usual } else { any };
         if patch_z == 0 && !rician && can_pack(job, gpu) {
             return Self {
-                kernel: BYTES[kind].kernel(usual_or_any("nlm_bytes", "nlm_bytes_any")),
+                kernel: BYTES[kind.max(usize::from(!nlm.suits_integers()))]
+                    .kernel(usual_or_any("nlm_bytes", "nlm_bytes_any")),
                 threads: [32, 4],
                 rows: 6,
                 layers: 1,
@@ -121,11 +155,30 @@ impl Variant {
     }
 }
 
+/// `kernels/nlm_slabs.cu`, whose threads take two slices.
+fn launch_slabs(job: CudaJob, gpu: &Gpu, nlm: Nlm) -> Result<()> {
+    const THREADS: [usize; 3] = [16, 4, 1];
+    const ROW_BYTES: usize = 2 * (THREADS[0] + 7) * 4 * size_of::<f32>();
+    let is_even = job.others[0].is_none() && nlm.suits_scaling();
+    let name = match (is_even, nlm.rician) {
+        (true, 0) => "nlm_slabs",
+        (true, _) => "nlm_slabs_rician",
+        (false, _) => "nlm_slabs_uneven",
+    };
+    let tile = [2 * (THREADS[0] - 1), THREADS[1] * 8, 2];
+    let shared_bytes = (tile[1] + 2 + 2 * nlm.search[1] as usize) * ROW_BYTES;
+    let grid = Grid::covering(job.region.size(), tile, THREADS).shared(shared_bytes);
+    gpu.launch(SLABS.kernel(name), grid, &[&KernelJob::from(job), &Nlm { precision: job.others[0].into(), ..nlm }])
+}
+
 pub fn passes(settings: &Settings) -> Vec<CudaPass> {
     let nlm = Nlm::new(settings);
     let patch = settings.radius("patch");
     let filter = CudaPass::cuda(super::halo(settings), move |job, gpu| {
-        Variant::choose(&job, gpu, patch, nlm.rician != 0).launch(job, gpu, nlm)
+        if patch == [1; 3] && job.components() == 1 && job.weights.is_none() && job.region.size()[2] > 1 {
+            return launch_slabs(job, gpu, nlm);
+        }
+        Variant::choose(&job, gpu, patch, &nlm).launch(job, gpu, nlm)
     });
     super::precision::before(filter, settings, super::precision::on_cuda)
 }

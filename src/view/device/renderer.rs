@@ -15,7 +15,8 @@ use crate::view::viewer::{Drawing, MOST_EXACT_SAMPLES, Renderer, reduction};
 use crate::view::{Edge, MAX_LAYERS, Mode, Quality, Rect, Sampler};
 
 const SLICE: Module = module!("slice");
-const VOLUME: Module = module!("volume");
+const OBLIQUE: Module = module!("oblique");
+const RAYS: Module = module!("rays");
 
 /// For each method: grey and colour from a 2D texture, and the same from a 3D one.
 const SLICE_KERNELS: [[&str; 4]; 5] = [
@@ -29,6 +30,14 @@ const SLICE_KERNELS: [[&str; 4]; 5] = [
 const SLICE_THREADS: [usize; 3] = [32, 4, 1];
 /// A warp's rays are 8 by 4, so that they read the same texels and end together.
 const RAY_THREADS: [usize; 3] = [8, 16, 1];
+/// For each kind of ray: the plain kernel, the one for holes, and the one for rays along an axis.
+const MAXIMUM: [&str; 3] = ["maximum", "maximum_holes", "maximum_head_on"];
+const ISOSURFACE: [&str; 3] = ["isosurface", "isosurface_holes", "isosurface_head_on"];
+const FLAT: [&str; 3] = ["composite_flat", "composite_flat_holes", "composite_flat_head_on"];
+const SHADED: [&str; 3] = ["composite_shaded", "composite_shaded_holes", "composite_shaded_head_on"];
+/// `HeadOn` of `kernels/walks.cuh`: the columns of texels that a block can hold, and the bytes of each.
+const MOST_COLUMNS: usize = 64;
+const COLUMN_BYTES: usize = 36 * size_of::<f32>();
 
 pub struct DeviceRenderer<'a> {
     state: &'a mut OnDevice,
@@ -198,29 +207,31 @@ impl<'a> DeviceRenderer<'a> {
         let (bands, has_holes) = self.bands(drawing, need, Lookup { point, wrap }, [0.0; 3])?;
         let picture = self.picture(drawing, drawing.rect, bands);
         let (gpu, grid) = (self.gpu, grid(drawing.rect, RAY_THREADS, 1));
-        let kernel = |[plain, for_holes]: [&'static str; 2]| VOLUME.kernel(if has_holes { for_holes } else { plain });
+        if view.mode == Mode::Slice {
+            let names = if drawing.tone.paint == Paint::Color {
+                ["oblique_color", "oblique_color_holes"]
+            } else {
+                ["oblique_grey", "oblique_grey_holes"]
+            };
+            let scale = if wrap { Vec3::from(region.size().map(|size| size as f32)).recip() } else { Vec3::ONE };
+            let reads = frustum.reads(view.sampler).map(|reads| reads as i32);
+            let bounded = i32::from(drawing.pane.edge(view) == Edge::Blank);
+            let kernel = OBLIQUE.kernel(names[usize::from(has_holes)]);
+            return gpu.launch(kernel, grid, &[&picture, &frustum, &scale.to_array(), &reads, &bounded]);
+        }
+
+        let fits = frustum.columns([RAY_THREADS[0], RAY_THREADS[1]]).is_some_and(|columns| columns <= MOST_COLUMNS);
+        let (variant, grid) =
+            if fits && !has_holes { (2, grid.shared(MOST_COLUMNS * COLUMN_BYTES)) } else { (has_holes.into(), grid) };
+        // Texture units know 256 places between two texels.
+        let grain: f32 = if point { 1.0 } else { 256.0 };
         match (view.mode, &drawing.tables.transfer) {
-            (Mode::Slice, _) => {
-                let names = if drawing.tone.paint == Paint::Color {
-                    ["oblique_color", "oblique_color_holes"]
-                } else {
-                    ["oblique_grey", "oblique_grey_holes"]
-                };
-                let scale = if wrap { Vec3::from(region.size().map(|size| size as f32)).recip() } else { Vec3::ONE };
-                let reads = frustum.reads(view.sampler).map(|reads| reads as i32);
-                let bounded = i32::from(drawing.pane.edge(view) == Edge::Blank);
-                gpu.launch(kernel(names), grid, &[&picture, &frustum, &scale.to_array(), &reads, &bounded])
-            }
-            (Mode::Mip, _) => gpu.launch(kernel(["maximum", "maximum_holes"]), grid, &[&picture, &frustum]),
-            (_, None) => gpu.launch(kernel(["isosurface", "isosurface_holes"]), grid, &[&picture, &frustum]),
+            (Mode::Mip, _) => gpu.launch(RAYS.kernel(MAXIMUM[variant]), grid, &[&picture, &frustum, &grain]),
+            (_, None) => gpu.launch(RAYS.kernel(ISOSURFACE[variant]), grid, &[&picture, &frustum, &grain]),
             (_, Some(sums)) => {
-                let names = if view.rays.shaded {
-                    ["composite_shaded", "composite_shaded_holes"]
-                } else {
-                    ["composite_flat", "composite_flat_holes"]
-                };
+                let kernel = RAYS.kernel(if view.rays.shaded { SHADED } else { FLAT }[variant]);
                 let entries = self.state.transfer.memory();
-                gpu.launch(kernel(names), grid, &[&picture, &frustum, &entries, &(sums.first_seen as i32)])
+                gpu.launch(kernel, grid, &[&picture, &frustum, &grain, &entries, &(sums.first_seen as i32)])
             }
         }
     }

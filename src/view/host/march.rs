@@ -1,4 +1,4 @@
-//! What one ray sees. `kernels/volume.cu` does the same, with the same numbers.
+//! What one ray sees. `kernels/rays.cu` does the same, with the same numbers.
 
 use glam::{Mat3A, Vec3A, Vec4, Vec4Swizzles};
 

@@ -4,7 +4,7 @@ use crate::error::Error;
 use crate::pipeline::Device;
 use crate::raster::{Header, Raster, SampleType, Scale};
 use crate::view::state::Rays;
-use crate::view::{Choice, ClipDirection, Compare, Mode, Quality, Section, Stop, Transfer, View, Viewer};
+use crate::view::{Choice, ClipDirection, Compare, Mode, Quality, Sampler, Section, Stop, Transfer, View, Viewer};
 
 /// Falls evenly from 1 in the middle to 0 at 12 mm from it, on voxels of 1 × 1 × 2 mm.
 fn ball(channels: usize) -> Raster {
@@ -96,6 +96,29 @@ fn a_draft_is_close_to_the_full_picture_and_rays_can_be_cancelled() {
     let [draft, full] = [Quality::Draft, Quality::Full].map(|quality| draw(quality, &Cancel::default()).unwrap());
     assert!(draft.furthest_from(&full) <= 3);
     assert!(matches!(draw(Quality::Full, &Cancel::when(|| true)), Err(Error::Cancelled)));
+}
+
+/// A turn too small to see takes the kernels for any direction.
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_rays_along_an_axis_see_what_others_do() {
+    let device = gpu();
+    let deep = raster(photo([9, 70, 11], SampleType::U8, 1), |[x, y, z], _| (x * y * z % 97 + 2 * y) as f64);
+    for source in [ball(2), deep] {
+        for (index, mode) in [Mode::Mip, Mode::Composite, Mode::Iso].into_iter().cycle().take(24).enumerate() {
+            let mut view = View { mode, size: Some([75, 61]), ..View::for_raster(&source) };
+            view.set_transfer(Transfer::ALL[index / 3 % 3]);
+            (view.zoom, view.rays.clip) = (Some([2.3, 7.9][index / 12]), [0.0, 0.41][index % 2]);
+            view.sampler = [Sampler::Bilinear, Sampler::Nearest][index / 6 % 2];
+            let [turn, lift] = [[0.0, 0.0], [90.0, 0.0], [180.0, 0.0], [30.0, 90.0]][index % 4];
+            let [straight, turned] = [0.0, 1e-4].map(|off| {
+                view.rays.orbit = [turn + off, lift - off];
+                Picture::of(&device, &source, &view)
+            });
+            let unlike = straight.share_unlike(&turned);
+            assert!(unlike < 0.002, "{unlike} of {view:?}");
+        }
+    }
 }
 
 #[test]

@@ -1,0 +1,3 @@
+// gaussian_strips.cuh for a radius of up to 16.
+constexpr int R = 16;
+#include "gaussian_strips.cuh"

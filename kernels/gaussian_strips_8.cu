@@ -1,0 +1,3 @@
+// gaussian_strips.cuh for a radius of up to 8.
+constexpr int R = 8;
+#include "gaussian_strips.cuh"
