@@ -108,14 +108,16 @@ pub const EXP2_BIAS: f32 = 383.0;
 /// Between 256 and 512 a float's mantissa has 8 whole bits and 15 of a fraction f. Shifted up by 8, they are the exponent
 /// and mantissa of the float 2^whole · (1 + f), so adding 2^f − 1 − f to t first makes that the power. The lowest bit of
 /// t's own exponent lands in the sign, where it may stay: a weighted mean is the same if all weights are negative.
+///
+/// Unlike `bitcast`, `to_bits` and `from_bits` are not always inlined.
 #[inline(always)]
 pub fn minus_exp2<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, t: V) -> V {
     // The minimax cubic for 2^f − 1 − f that is 0 at 0.
     const CUBIC: [f32; 3] = [-0.304_883_2, 0.227_644_98, 0.077_067_05];
     let t = t.max(V::splat(simd, EXP2_BIAS - 90.0));
-    let fraction = t - V::from_bits(t.to_bits() & (u32::MAX << 15));
+    let fraction = t - (t.bitcast::<V::Bits>() & (u32::MAX << 15)).bitcast::<V>();
     let slope = fraction.mul_add(CUBIC[2], CUBIC[1]).mul_add(fraction, CUBIC[0]);
-    V::from_bits(slope.mul_add(fraction, t).to_bits() << 8u32)
+    (slope.mul_add(fraction, t).bitcast::<V::Bits>() << 8u32).bitcast()
 }
 
 /// −2^exponent within a relative 4e-6, in the same range, for three more operations.
@@ -126,7 +128,7 @@ pub fn precise_minus_exp2<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, expo
     let exponent = exponent.max(V::splat(simd, -90.0));
     let (whole, fraction) = (exponent.floor(), exponent - exponent.floor());
     let slope = fraction.mul_add(QUARTIC[3], QUARTIC[2]).mul_add(fraction, QUARTIC[1]).mul_add(fraction, QUARTIC[0]);
-    slope.mul_add(fraction, 1.0) * V::from_bits((whole + EXP2_BIAS).to_bits() << 8u32)
+    slope.mul_add(fraction, 1.0) * ((whole + EXP2_BIAS).bitcast::<V::Bits>() << 8u32).bitcast::<V>()
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@
 mod cpu;
 mod cuda;
 mod precision;
+mod squares;
 mod sweep;
 
 use super::noise::{NOISE, NOISE_REGION, RICIAN};

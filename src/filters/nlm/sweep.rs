@@ -4,10 +4,9 @@
 //! squared differences of a row are summed over the patch along z, y and x in turn, always afresh, so that a bright edge
 //! leaves no rounding error behind. Each distance serves both of its voxels, which halves the offsets.
 
-use std::ops::Range;
+use fearless_simd::prelude::*;
 
-use fearless_simd::Simd;
-
+use super::squares::{Pairs, sum_squares, usual};
 use crate::cpu::vectorized;
 use crate::filters::host::{EXP2_BIAS, Padded, RUN, Run};
 
@@ -52,26 +51,6 @@ pub struct Holes<'a> {
     /// The numbers of pairs that count, laid out like the squared differences.
     pub earlier: &'a mut [f32],
     pub pairs: &'a mut [f32],
-}
-
-/// The pairs (p, p + o) of one slice whose offsets differ only in x.
-struct Pairs {
-    steps: Range<isize>,
-    /// How far the other two parts of o move an index.
-    across: isize,
-    /// Whether p, and whether p + o, lies in one of the tile's slices.
-    forward: bool,
-    backward: bool,
-    /// The length of a row of weights.
-    stride: usize,
-}
-
-impl Pairs {
-    /// The x of the first p that needs a weight.
-    #[inline(always)]
-    fn first(&self, step: isize) -> isize {
-        if self.forward && self.backward { (-step).min(0) } else { -step * isize::from(self.backward) }
-    }
 }
 
 impl Nlm {
@@ -129,11 +108,12 @@ impl Sweep<'_> {
         let terms = &terms[..count];
         let ring = [2 * rows as usize, oldest];
         let squares = [&mut *self.earlier, &mut *self.weights];
-        match &mut self.holes {
-            None => {
+        match (&mut self.holes, usual(count, ring[0])) {
+            (None, Some(sum)) => sum(values, terms, oldest, pairs, squares),
+            (None, None) => {
                 vectorized!(move simd => sum_squares::<_, false>(simd, values, terms, ring, pairs, squares, [&mut [], &mut []]))
             }
-            Some(Holes { earlier, pairs: counts, .. }) => {
+            (Some(Holes { earlier, pairs: counts, .. }), _) => {
                 vectorized!(move simd => sum_squares::<_, true>(simd, values, terms, ring, pairs, squares, [earlier, counts]));
             }
         }
@@ -226,58 +206,6 @@ fn across<S: Simd>(simd: S, columns: &[f32], x: usize, reach: usize, start: f32)
     let mut sum = Run::splat(simd, start);
     for column in columns[x..x + 2 * reach + RUN].windows(RUN) {
         sum = sum + Run::load(simd, column, 0);
-    }
-    sum
-}
-
-/// `terms` are the places, for x = 0, whose squared differences make up one row of the patch's first column. `squares`
-/// and `counts` are each the earlier rows, and the columns to fill.
-#[inline(always)]
-fn sum_squares<S: Simd, const HOLES: bool>(
-    simd: S,
-    values: &[f32],
-    terms: &[usize],
-    ring: [usize; 2],
-    pairs: &Pairs,
-    [mut earlier, columns]: [&mut [f32]; 2],
-    [mut earlier_counts, mut counts]: [&mut [f32]; 2],
-) {
-    for (step, columns) in pairs.steps.clone().zip(columns.chunks_exact_mut(pairs.stride)) {
-        let mut own = pairs.first(step);
-        let distance = pairs.across + step;
-        for columns in columns.chunks_exact_mut(RUN) {
-            let mut squares = Run::splat(simd, 0.0);
-            let mut count = Run::splat(simd, 0.0);
-            for term in terms {
-                let at = term.wrapping_add_signed(own);
-                let mut difference =
-                    Run::load(simd, values, at) - Run::load(simd, values, at.wrapping_add_signed(distance));
-                if HOLES {
-                    count = count + difference.unless_nan(Run::splat(simd, 1.0));
-                    difference = difference.unless_nan(difference);
-                }
-                squares = difference.mul_add(difference, squares);
-            }
-            down(simd, squares, &mut earlier, ring).store(columns, 0);
-            if HOLES {
-                down(simd, count, &mut earlier_counts, ring)
-                    .store(counts.split_off_mut(..RUN).expect("each run has its counts"), 0);
-            }
-            own += RUN as isize;
-        }
-    }
-}
-
-/// The sum of a run's new row and its `rows` earlier ones, which are taken off `rest`. The new one replaces the `oldest`.
-#[inline(always)]
-fn down<S: Simd>(simd: S, new: Run<S>, rest: &mut &mut [f32], [rows, oldest]: [usize; 2]) -> Run<S> {
-    let earlier = rest.split_off_mut(..rows * RUN).expect("each run has its earlier rows");
-    let mut sum = new;
-    for row in earlier.chunks_exact(RUN) {
-        sum = sum + Run::load(simd, row, 0);
-    }
-    if rows > 0 {
-        new.store(earlier, oldest * RUN);
     }
     sum
 }

@@ -34,6 +34,24 @@ fn gpu_blurs_are_accurate_at_every_size_of_window() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn gpu_gaussians_that_go_down_strips_are_accurate() {
+    let sigmas = ["0.2", "0.3", "1.5", "2.1x0.5x3", "4", "0.5x4.2x2", "7"];
+    for (turn, sigma) in sigmas.into_iter().enumerate() {
+        let step = format!("gaussian:sigma={sigma}");
+        for lanes in [1, 3, 4] {
+            check(&step, &scene(header([131 + turn, 97, 1], lanes, SampleType::U8), turn as u64));
+        }
+        // So many slices make a block go down all of one. Rows of up to 256 fit a block.
+        for size in [[5, 70, 700], [[32, 250, 256, 257][turn % 4], 18, 3]] {
+            check(&step, &scene(header(size, 1, SampleType::ALL[turn % 4]), turn as u64));
+        }
+    }
+    check("gaussian:sigma=4x4x0", &scene(header([5, 100, 300], 3, SampleType::U8), 1));
+    check("gaussian:sigma=0x0x4", &scene(header([1, 2200, 50], 1, SampleType::F32), 1));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn gpu_medians_are_exact_at_every_radius() {
     let flat = (1..=15).map(|r| r.to_string()).chain(["1x0", "0x15", "2x7"].map(String::from));
     check_all(flat.map(|radius| format!("median:radius={radius}")), &[[210, 21, 1], [70, 75, 1]]);

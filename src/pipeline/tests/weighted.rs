@@ -52,6 +52,32 @@ fn gpu_nlm_with_a_tiny_strength_takes_exactly_the_patches_within_the_noise() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn gpu_bytes_stay_accurate_at_the_ends_of_the_range_of_strengths() {
+    let stripes = filled(header([40, 20, 1], 3, SampleType::U8), 1, |[x, ..], _, _| 255.0 * (x % 2) as f64);
+    let faint = filled(header([40, 20, 1], 3, SampleType::U8), 2, |_, _, noise| 100.0 + 2.0 * noise);
+    for raster in [stripes, faint] {
+        for strength in [0.3, 1.0, 2.0, 50.0, 130.0, 399.0, 5000.0] {
+            check(&format!("bilateral:sigma-range={strength},sigma-space=1"), &raster);
+            for (patch, noise) in [(3, 0.0), (5, 1.3), (2, 200.0)] {
+                check(&format!("nlm:h={strength},noise={noise},search=2,patch={patch}"), &raster);
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_nlm_on_two_slices_at_once_is_accurate() {
+    for (turn, search) in ["2", "7x1x0", "0x7x1", "1x0x7"].into_iter().enumerate() {
+        let raster = scene(header([33, 35, 3 + turn], 1, SampleType::U16), turn as u64);
+        for rest in ["h=15%,noise=4%", "h=9%,noise=4%,rician=true", "h=0.2%,noise=4%"] {
+            check(&format!("nlm:search={search},patch=1,{rest}"), &raster);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn gpu_rician_means_stay_accurate_far_from_zero() {
     for (slope, intercept) in [(1.0, 0.0), (-2.0, 90000.0), (1.0, -29945.0)] {
         let scaled = Header { scale: Scale { slope, intercept }, ..header([12, 9, 7], 1, SampleType::F32) };
