@@ -9,7 +9,7 @@ use super::{Batch, Item, make_folder_of, qc};
 use crate::cpu::Cancel;
 use crate::error::{Error, Result};
 use crate::formats::{self, Held, OpenOptions, SaveOptions};
-use crate::pipeline::{Plan, Room};
+use crate::pipeline::{Device, Plan, Room, Runner};
 use crate::raster::{Header, Noise, Raster, SampleType};
 
 /// A result that would take more as f32 is first rounded to its input's type, even where a narrower one is asked for.
@@ -117,16 +117,23 @@ impl Shared<'_> {
         }
         outcome.time = start.elapsed();
 
-        let (start, result) = self.turns.take(|runner| {
+        let filter = |runner: &mut Runner| {
             let start = Instant::now();
             let result = runner.run(&plan, &source, self.cancel)?;
             outcome.device = runner.device().to_string();
             outcome.notices.extend(runner.take_notice().iter().map(notice));
-            Ok::<_, Error>((start, result))
-        })?;
+            Ok::<_, Error>((start, Some(result)))
+        };
+        // A mere conversion needs neither a turn nor a copy.
+        let (start, result) = if plan.steps().is_empty() {
+            outcome.device = Device::Cpu.to_string();
+            (Instant::now(), None)
+        } else {
+            self.turns.take(filter)?
+        };
 
-        self.judge(item, &plan, &source, &result, outcome)?;
-        drop(source);
+        self.judge(item, &plan, &source, result.as_ref().unwrap_or(&source), outcome)?;
+        let result = result.unwrap_or(source);
         claim.settle(result.header().bytes());
         self.make_way(item, stamp, result.header(), &save)?;
         formats::save(&result, &item.output, &save)?;

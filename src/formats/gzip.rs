@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use flate2::Crc;
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
-use flate2::{Compress, Compression, Crc, FlushCompress};
 use rayon::prelude::*;
+use zlib_rs::{Deflate, DeflateConfig, DeflateFlush, Strategy};
 
 use super::input::remaining;
 use super::stored::Stream;
@@ -69,7 +70,12 @@ impl<'a> Writer<'a> {
     }
 
     pub fn write(&mut self, bytes: &[u8], block_bytes: usize) -> Result<()> {
-        let packed: Vec<_> = bytes.par_chunks(block_bytes).map(|block| deflate(block, false)).collect::<Result<_>>()?;
+        let pack = |block: &[u8]| {
+            let mut crc = Crc::new();
+            crc.update(block);
+            Ok((deflate(block, strategy(block)?, DeflateFlush::SyncFlush)?, crc))
+        };
+        let packed: Vec<_> = bytes.par_chunks(block_bytes).map(pack).collect::<Result<_>>()?;
         for (bytes, crc) in packed {
             self.file.write_all(&bytes)?;
             self.total.combine(&crc);
@@ -78,17 +84,61 @@ impl<'a> Writer<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        self.file.write_all(&deflate(&[], true)?.0)?;
+        self.file.write_all(&deflate(&[], Strategy::Default, DeflateFlush::Finish)?)?;
         Ok(self.file.write_all(&[self.total.sum().to_le_bytes(), self.total.amount().to_le_bytes()].concat())?)
     }
 }
 
-fn deflate(bytes: &[u8], last: bool) -> Result<(Vec<u8>, Crc)> {
-    // With room for the worst case, one call takes all of the input.
-    let mut packed = Vec::with_capacity(bytes.len() + bytes.len() / 4 + 256);
-    let flush = if last { FlushCompress::Finish } else { FlushCompress::Sync };
-    Compress::new(Compression::new(LEVEL), false).compress_vec(bytes, &mut packed, flush)?;
-    let mut crc = Crc::new();
-    crc.update(bytes);
-    Ok((packed, crc))
+/// In a noisy scan little repeats but the background, and looking only for runs of one byte takes half the time. Labels and
+/// drawings need the full search. Some pieces of a block show which it is.
+fn strategy(block: &[u8]) -> Result<Strategy> {
+    const PIECES: usize = 4;
+    const PIECE: usize = 4096;
+    if block.len() < 8 * PIECES * PIECE {
+        return Ok(Strategy::Default);
+    }
+    // They lie at different depths of their parts, since a block is often a whole number of slices.
+    let parts = block.chunks_exact(block.len() / PIECES).enumerate();
+    let pieces =
+        parts.map(|(index, part)| &part[(2 * index + 1) * part.len() / (2 * PIECES + 1) - PIECE / 2..][..PIECE]);
+    let trial = pieces.collect::<Vec<_>>().concat();
+    let size = |strategy: Strategy| deflate(&trial, strategy, DeflateFlush::Finish).map(|packed| packed.len());
+    let searched = size(Strategy::Default)?;
+    let is_noisy = searched > trial.len() / 16 && size(Strategy::Rle)? <= searched + searched / 20;
+    Ok(if is_noisy { Strategy::Rle } else { Strategy::Default })
+}
+
+fn deflate(bytes: &[u8], strategy: Strategy, flush: DeflateFlush) -> Result<Vec<u8>> {
+    // With room for the worst case, one call takes all of the input. A negative window means no header.
+    let mut packed = vec![0; bytes.len() + bytes.len() / 4 + 256];
+    let mut stream =
+        Deflate::new_with_config(DeflateConfig { strategy, window_bits: -15, ..DeflateConfig::new(LEVEL as i32) });
+    stream.compress(bytes, &mut packed, flush).map_err(|error| anyhow!("deflate failed: {}", error.as_str()))?;
+    packed.truncate(stream.total_out() as usize);
+    Ok(packed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_noise_is_spared_the_search_and_all_comes_back() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut words = |word: fn(usize, u16) -> u16| -> Vec<u8> {
+            (0..1 << 17).flat_map(|at| word(at, random.u16(..900)).to_le_bytes()).collect()
+        };
+        let masked = words(|at, noise| if at % 200 < 90 { 0 } else { noise });
+        let (labels, ramps) = (words(|at, _| (at / 37 % 11 * 300) as u16), words(|at, _| (at % 700 * 41) as u16));
+        let blocks = [masked, labels, ramps];
+        let chosen = blocks.each_ref().map(|block| strategy(block).unwrap());
+        assert_eq!(chosen, [Strategy::Rle, Strategy::Default, Strategy::Default]);
+
+        let (mut file, mut inflated) = (Vec::new(), Vec::new());
+        let mut writer = Writer::new(&mut file).unwrap();
+        writer.write(&blocks.concat(), 1 << 18).unwrap();
+        writer.finish().unwrap();
+        flate2::read::GzDecoder::new(&file[..]).read_to_end(&mut inflated).unwrap();
+        assert!(inflated == blocks.concat());
+    }
 }
