@@ -1,7 +1,4 @@
 // The bilateral filter on 8-bit colour. The formula is in bilateral.cu.
-//
-// The spatial term is taken as so much more squared distance, rounded to a whole one. Added to 2²³, it makes a float to
-// whose bits the integer distance can be added.
 // Also for: 70
 #if __CUDA_ARCH__ >= 700
 #include "neighbours.cuh"
@@ -9,13 +6,16 @@
 
 constexpr float INTEGERS = 0x1p23f;
 
+// For a result that is ROUNDED to 8 bits, the spatial term is taken as so much more squared distance, and as a whole one.
+// Added to 2²³, it makes a float to whose bits the integer distance can be added, which spares a conversion.
+template <bool ROUNDED>
 struct PackedTaps {
     using Voxel = Pixel;
     struct Sums {
         int own;
         float terms[3], weights;
     };
-    static constexpr float SIGN = 1.f;
+    static constexpr float SIGN = ROUNDED ? 1.f : -1.f;
     float sharpness;
 
     template <class Put>
@@ -26,18 +26,19 @@ struct PackedTaps {
     __device__ void start(Sums& sums, const volatile Voxel& own) const { sums.own = own.word; }
 
     __device__ void add(Sums& sums, Voxel neighbour, float spatial) const {
-        float distance = __int_as_float(add_squares(__float_as_int(spatial), neighbour.word, sums.own));
-        float weight = power_of_two(fmaf(distance, -sharpness, sharpness * INTEGERS));
+        int distance = add_squares(ROUNDED ? __float_as_int(spatial) : 0, neighbour.word, sums.own);
+        float weight = power_of_two(ROUNDED ? fmaf(__int_as_float(distance), -sharpness, sharpness * INTEGERS)
+                                            : fmaf(distance, -sharpness, spatial));
         for (int c = 0; c < 3; c++) sums.terms[c] += weight * neighbour.value[c];
         sums.weights += weight;
     }
 };
 
-template <int ROWS>
+template <int ROWS, bool ROUNDED>
 __device__ void bilateral(const Job& job, Window window, float scale) {
-    window.falloff = {window.falloff.x / scale, window.falloff.y / scale, window.falloff.z / scale};
-    PackedTaps::Sums sums[ROWS] = {};
-    sum_window(sums, job, window, INTEGERS, PackedTaps{scale * scale});
+    if (ROUNDED) window.falloff = {window.falloff.x / scale, window.falloff.y / scale, window.falloff.z / scale};
+    typename PackedTaps<ROUNDED>::Sums sums[ROWS] = {};
+    sum_window(sums, job, window, ROUNDED ? INTEGERS : 0.f, PackedTaps<ROUNDED>{scale * scale});
     float result[ROWS][3];
     repeat<ROWS>([&](int k) {
         for (int c = 0; c < 3; c++) result[k][c] = sums[k].terms[c] * inverse(sums[k].weights);
@@ -45,13 +46,13 @@ __device__ void bilateral(const Job& job, Window window, float scale) {
     store_column(job, column_top<ROWS>(job), result);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 3) bilateral_bytes(const Job job, const Window window, float scale) {
-    bilateral<12>(job, window, scale);
-}
+#define KERNEL(name, ...)                                                                                           \
+    extern "C" __global__ void __launch_bounds__(THREADS, 3) name(const Job job, const Window window, float scale) { \
+        bilateral<__VA_ARGS__>(job, window, scale);                                                                 \
+    }
 
+KERNEL(bilateral_bytes, 12, false)
+KERNEL(bilateral_bytes_rounded, 12, true)
 // Fewer rows leave shared memory for a tall window.
-extern "C" __global__ void __launch_bounds__(THREADS, 3)
-    bilateral_bytes_tall(const Job job, const Window window, float scale) {
-    bilateral<8>(job, window, scale);
-}
+KERNEL(bilateral_bytes_tall, 8, false)
 #endif

@@ -27,4 +27,4 @@ __device__ Value beside_holes(cudaTextureObject_t texture, cudaTextureObject_t p
                            tex3D<Value>(presence, nearest.x, nearest.y, nearest.z));
 }
 
-#define KERNEL(name, ...) extern "C" __global__ void name(const Picture picture, const Frustum frustum, __VA_ARGS__)
+#define KERNEL(name, ...) extern "C" __global__ void name(const Picture picture, const Frustum frustum, ##__VA_ARGS__)

@@ -20,8 +20,10 @@ pub struct Kernels {
     pub modules: [Module; 2],
     pub grey: &'static str,
     pub colour: &'static str,
-    /// For where [`can_pack`] holds, with the pixels that a thread has.
-    pub packed: Option<(Kernel, usize)>,
+    /// For where [`can_pack`] holds: to a target of any type, and to one of 8 bits.
+    pub packed: [Kernel; 2],
+    /// The pixels that a thread has in those.
+    pub packed_rows: usize,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -45,10 +47,12 @@ pub fn pass(kernels: Kernels, radius: [usize; 3], reach: [f64; 3], rule: impl No
     CudaPass::cuda(radius, move |job, gpu| {
         let has_weights = usize::from(job.weights.is_some());
         let module = kernels.modules[has_weights];
-        let (kernel, rows, voxel_bytes) = match kernels.packed {
-            Some((packed, rows)) if can_pack(&job, gpu) => (packed, rows, 16),
-            _ if job.components() == 3 => (module.kernel(kernels.colour), COLOUR_ROWS, 16),
-            _ => (module.kernel(kernels.grey), GREY_ROWS, 4 << has_weights),
+        let (kernel, rows, voxel_bytes) = if can_pack(&job, gpu) {
+            (kernels.packed[usize::from(job.target.sample_type == SampleType::U8)], kernels.packed_rows, 16)
+        } else if job.components() == 3 {
+            (module.kernel(kernels.colour), COLOUR_ROWS, 16)
+        } else {
+            (module.kernel(kernels.grey), GREY_ROWS, 4 << has_weights)
         };
         let tile = [THREADS[0], THREADS[1] * rows, 1];
         let (width, pitch) = (2 * radius[0] + 1, (tile[1] + 2 * radius[1]) | 1);

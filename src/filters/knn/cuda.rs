@@ -12,7 +12,8 @@ const KERNELS: Kernels = Kernels {
     modules: MODULES,
     grey: "knn_grey",
     colour: "knn_colour",
-    packed: Some((module!("knn_bytes", 70).kernel("knn_bytes"), 8)),
+    packed: [module!("knn_bytes", 70).kernel("knn_bytes"); 2],
+    packed_rows: 8,
 };
 
 /// `Knn` of `kernels/knn.cu`.

@@ -56,7 +56,7 @@ fn gpu_bytes_stay_accurate_at_the_ends_of_the_range_of_strengths() {
     let stripes = filled(header([40, 20, 1], 3, SampleType::U8), 1, |[x, ..], _, _| 255.0 * (x % 2) as f64);
     let faint = filled(header([40, 20, 1], 3, SampleType::U8), 2, |_, _, noise| 100.0 + 2.0 * noise);
     for raster in [stripes, faint] {
-        for strength in [0.3, 1.0, 2.0, 50.0, 130.0, 399.0, 5000.0] {
+        for strength in [0.3, 1.0, 4.0, 50.0, 130.0, 399.0, 5000.0] {
             check(&format!("bilateral:sigma-range={strength},sigma-space=1"), &raster);
             for (patch, noise) in [(3, 0.0), (5, 1.3), (2, 200.0)] {
                 check(&format!("nlm:h={strength},noise={noise},search=2,patch={patch}"), &raster);

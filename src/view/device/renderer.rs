@@ -35,7 +35,7 @@ const MAXIMUM: [&str; 3] = ["maximum", "maximum_holes", "maximum_head_on"];
 const ISOSURFACE: [&str; 3] = ["isosurface", "isosurface_holes", "isosurface_head_on"];
 const FLAT: [&str; 3] = ["composite_flat", "composite_flat_holes", "composite_flat_head_on"];
 const SHADED: [&str; 3] = ["composite_shaded", "composite_shaded_holes", "composite_shaded_head_on"];
-/// `HeadOn` of `kernels/walks.cuh`: the columns of texels that a block can hold, and the bytes of each.
+/// `Columns` of `kernels/head_on.cuh`: how many a block can hold, and the bytes of each.
 const MOST_COLUMNS: usize = 64;
 const COLUMN_BYTES: usize = 36 * size_of::<f32>();
 
@@ -221,17 +221,23 @@ impl<'a> DeviceRenderer<'a> {
         }
 
         let fits = frustum.columns([RAY_THREADS[0], RAY_THREADS[1]]).is_some_and(|columns| columns <= MOST_COLUMNS);
-        let (variant, grid) =
-            if fits && !has_holes { (2, grid.shared(MOST_COLUMNS * COLUMN_BYTES)) } else { (has_holes.into(), grid) };
-        // Texture units know 256 places between two texels.
-        let grain: f32 = if point { 1.0 } else { 256.0 };
+        let variant = if has_holes { 1 } else { 2 * usize::from(fits) };
         match (view.mode, &drawing.tables.transfer) {
-            (Mode::Mip, _) => gpu.launch(RAYS.kernel(MAXIMUM[variant]), grid, &[&picture, &frustum, &grain]),
-            (_, None) => gpu.launch(RAYS.kernel(ISOSURFACE[variant]), grid, &[&picture, &frustum, &grain]),
+            (Mode::Mip, _) if variant == 2 => {
+                // Texture units know 256 places between two texels.
+                let grain: f32 = if point { 1.0 } else { 256.0 };
+                gpu.launch(
+                    RAYS.kernel(MAXIMUM[2]),
+                    grid.shared(MOST_COLUMNS * COLUMN_BYTES),
+                    &[&picture, &frustum, &grain],
+                )
+            }
+            (Mode::Mip, _) => gpu.launch(RAYS.kernel(MAXIMUM[variant]), grid, &[&picture, &frustum]),
+            (_, None) => gpu.launch(RAYS.kernel(ISOSURFACE[variant]), grid, &[&picture, &frustum]),
             (_, Some(sums)) => {
                 let kernel = RAYS.kernel(if view.rays.shaded { SHADED } else { FLAT }[variant]);
                 let entries = self.state.transfer.memory();
-                gpu.launch(kernel, grid, &[&picture, &frustum, &grain, &entries, &(sums.first_seen as i32)])
+                gpu.launch(kernel, grid, &[&picture, &frustum, &entries, &(sums.first_seen as i32)])
             }
         }
     }

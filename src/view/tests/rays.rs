@@ -103,7 +103,9 @@ fn a_draft_is_close_to_the_full_picture_and_rays_can_be_cancelled() {
 #[ignore = "needs a GPU"]
 fn gpu_rays_along_an_axis_see_what_others_do() {
     let device = gpu();
-    let deep = raster(photo([9, 70, 11], SampleType::U8, 1), |[x, y, z], _| (x * y * z % 97 + 2 * y) as f64);
+    // Clear at both ends of its long side, and in some columns throughout.
+    let value = |[x, y, z]: [usize; 3]| if (37..90).contains(&(y + z)) && x > 5 { x * y * z % 97 + y } else { 0 };
+    let deep = raster(photo([14, 150, 11], SampleType::U8, 1), |at, _| value(at) as f64);
     for source in [ball(2), deep] {
         for (index, mode) in [Mode::Mip, Mode::Composite, Mode::Iso].into_iter().cycle().take(24).enumerate() {
             let mut view = View { mode, size: Some([75, 61]), ..View::for_raster(&source) };
