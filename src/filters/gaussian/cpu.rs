@@ -1,8 +1,9 @@
 //! The Gaussian on the CPU: down the columns of a ring of rows, then along each row.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 
 use super::{half_taps, radius};
 use crate::cpu::{Cancel, vectorized};
@@ -89,7 +90,7 @@ fn blur_tile<N: Number>(tile: &mut Tile<'_>, scratch: &mut Scratch, along: &[N],
             let y = (top + slot) as isize - reach as isize;
             N::read(tile, span, [y, 0], &mut ring[starts[slot] as usize..][..len]);
         }
-        blur_columns(ring, &starts[..2 * reach + rows], down, len, columns, stride);
+        blur_columns(ring, &starts[..2 * reach + rows.next_multiple_of(2)], down, len, columns, stride);
         for (y, columns) in (top..top + rows).zip(columns.chunks_exact(stride)) {
             if margin > 0 {
                 blur_row(columns, along, lanes, row, tile.ahead(span, (y + BATCH + reach) as isize, y));
@@ -101,20 +102,84 @@ fn blur_tile<N: Number>(tile: &mut Tile<'_>, scratch: &mut Scratch, along: &[N],
     Ok(())
 }
 
-/// Makes a row of `columns` from each window of the ring's rows, which begin at `starts`.
+/// Makes a row of `columns` from each window of the ring's rows, which begin at `starts`. There is an even number.
 fn blur_columns<N: Number>(ring: &[N], starts: &[u32], taps: &[N], len: usize, columns: &mut [N], stride: usize) {
     let reach = taps.len() - 1;
     vectorized!(move simd => for x in (0..len).step_by(2 * N::RUN) {
         for first in (1..reach.max(1) + 1).step_by(TAPS_AT_ONCE) {
-            let some = &taps[first..taps.len().min(first + TAPS_AT_ONCE)];
-            for (window, columns) in starts.windows(2 * reach + 1).zip(columns.chunks_exact_mut(stride)) {
-                let (place, strip) = (|start: &u32| *start as usize + x, &mut columns[x..x + 2 * N::RUN]);
-                let sums = if first == 1 { begin(simd, ring, place(&window[reach]), taps) } else { load(simd, strip, 0) };
-                let before = window[..reach + 1 - first].iter().rev().map(place);
-                add_pairs(simd, sums, ring, before.zip(window[reach + first..].iter().map(place)), some, strip);
+            let taken = first..taps.len().min(first + TAPS_AT_ONCE);
+            for (window, rows) in starts.windows(2 * reach + 2).step_by(2).zip(columns.chunks_exact_mut(2 * stride)) {
+                let (upper, lower) = rows.split_at_mut(stride);
+                let strips = [&mut upper[x..x + 2 * N::RUN], &mut lower[x..x + 2 * N::RUN]];
+                if is_wide(simd) {
+                    blur_two_rows::<_, N, 4>(simd, &ring[x..], window, taps, taken.clone(), strips);
+                } else {
+                    blur_two_rows::<_, N, 1>(simd, &ring[x..], window, taps, taken.clone(), strips);
+                }
             }
         }
     });
+}
+
+/// Whether one register holds a [`Number::Vector`].
+#[inline(always)]
+fn is_wide<S: Simd>(_: S) -> bool {
+    size_of::<S::f32s>() == 64
+}
+
+/// Adds some taps to the strips of two rows, `WIDTH` vectors at a time. Loads limit the pace, and what one row takes of
+/// either side with a tap, the other takes with the next.
+#[inline(always)]
+fn blur_two_rows<S: Simd, N: Number, const WIDTH: usize>(
+    simd: S,
+    ring: &[N],
+    window: &[u32],
+    taps: &[N],
+    taken: Range<usize>,
+    mut strips: [&mut [N]; 2],
+) {
+    let (reach, len) = (taps.len() - 1, N::RUN / 2);
+    for x in (0..2 * N::RUN).step_by(WIDTH * len) {
+        let mut before = vectors::<S, N, WIDTH>(simd, ring, window[reach + 1 - taken.start] as usize + x);
+        let mut after = vectors::<S, N, WIDTH>(simd, ring, window[reach + taken.start] as usize + x);
+        let mut sums = [before, after];
+        for (sums, strip) in sums.iter_mut().zip(&strips) {
+            if taken.start > 1 {
+                *sums = vectors::<S, N, WIDTH>(simd, strip, x);
+                continue;
+            }
+            let [tap, start] = [N::Vector::splat(simd, taps[0]), N::Vector::splat(simd, N::start_of_sum(taps.len()))];
+            for sum in sums {
+                *sum = N::mul_add(*sum, tap, start);
+            }
+        }
+        let starts = window[..reach + 1 - taken.start].iter().rev().zip(&window[reach + 1 + taken.start..]);
+        for (&tap, (&above, &below)) in taps[taken.clone()].iter().zip(starts) {
+            let tap = N::Vector::splat(simd, tap);
+            let above = vectors::<S, N, WIDTH>(simd, ring, above as usize + x);
+            let below = vectors::<S, N, WIDTH>(simd, ring, below as usize + x);
+            for index in 0..WIDTH {
+                sums[0][index] = N::mul_add(above[index] + after[index], tap, sums[0][index]);
+                sums[1][index] = N::mul_add(before[index] + below[index], tap, sums[1][index]);
+            }
+            (before, after) = (above, below);
+        }
+        for (sums, strip) in sums.iter().zip(&mut strips) {
+            for (sum, place) in sums.iter().zip(strip[x..x + WIDTH * len].chunks_exact_mut(len)) {
+                sum.store_slice(place);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn vectors<S: Simd, N: Number, const WIDTH: usize>(simd: S, samples: &[N], at: usize) -> [N::Vector<S>; WIDTH] {
+    let (samples, len) = (part(samples, at, WIDTH * N::RUN / 2), N::RUN / 2);
+    let mut vectors = [N::Vector::from_slice(simd, &samples[..len]); WIDTH];
+    for (vector, samples) in vectors.iter_mut().zip(samples.chunks_exact(len)) {
+        *vector = N::Vector::from_slice(simd, samples);
+    }
+    vectors
 }
 
 fn blur_row<N: Number>(samples: &[N], taps: &[N], lanes: usize, row: &mut [N], ahead: Ahead) {
@@ -122,43 +187,23 @@ fn blur_row<N: Number>(samples: &[N], taps: &[N], lanes: usize, row: &mut [N], a
         ahead.fetch_run::<N>(index * 2 * N::RUN);
         ahead.fetch_run::<N>((index * 2 + 1) * N::RUN);
         let centre = index * 2 * N::RUN + (taps.len() - 1) * lanes;
-        let pairs = (1..taps.len()).map(|k| (centre - k * lanes, centre + k * lanes));
-        add_pairs(simd, begin(simd, samples, centre, taps), samples, pairs, &taps[1..], strip);
+        let (tap, start) = (Run::splat(simd, taps[0]), Run::splat(simd, N::start_of_sum(taps.len())));
+        let [low, high] = two_runs(simd, samples, centre);
+        let (mut low, mut high) = (low.mul_add(tap, start), high.mul_add(tap, start));
+        for (k, &tap) in (1..).zip(&taps[1..]) {
+            let tap = Run::splat(simd, tap);
+            let (before, after) = (two_runs(simd, samples, centre - k * lanes), two_runs(simd, samples, centre + k * lanes));
+            low = (before[0] + after[0]).mul_add(tap, low);
+            high = (before[1] + after[1]).mul_add(tap, high);
+        }
+        low.store(strip, 0);
+        high.store(strip, N::RUN);
     });
 }
 
-/// What is summed at once: enough registers that no sum waits for itself.
-type Strip<S, N> = [Run<S, N>; 2];
-
+/// Enough registers that no sum waits for itself.
 #[inline(always)]
-fn load<S: Simd, N: Number>(simd: S, samples: &[N], at: usize) -> Strip<S, N> {
+fn two_runs<S: Simd, N: Number>(simd: S, samples: &[N], at: usize) -> [Run<S, N>; 2] {
     let strip = part(samples, at, 2 * N::RUN);
     [Run::load(simd, strip, 0), Run::load(simd, strip, N::RUN)]
-}
-
-/// The sums of the first tap alone.
-#[inline(always)]
-fn begin<S: Simd, N: Number>(simd: S, samples: &[N], centre: usize, taps: &[N]) -> Strip<S, N> {
-    let (tap, start) = (Run::splat(simd, taps[0]), Run::splat(simd, N::start_of_sum(taps.len())));
-    let [low, high] = load(simd, samples, centre);
-    [low.mul_add(tap, start), high.mul_add(tap, start)]
-}
-
-/// Adds each tap times the two strips of its pair, and stores the sums.
-#[inline(always)]
-fn add_pairs<S: Simd, N: Number>(
-    simd: S,
-    [mut low, mut high]: Strip<S, N>,
-    samples: &[N],
-    pairs: impl Iterator<Item = (usize, usize)>,
-    taps: &[N],
-    strip: &mut [N],
-) {
-    for (&tap, (before, after)) in taps.iter().zip(pairs) {
-        let (tap, before, after) = (Run::splat(simd, tap), load(simd, samples, before), load(simd, samples, after));
-        low = (before[0] + after[0]).mul_add(tap, low);
-        high = (before[1] + after[1]).mul_add(tap, high);
-    }
-    low.store(strip, 0);
-    high.store(strip, N::RUN);
 }
