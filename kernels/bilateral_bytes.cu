@@ -6,6 +6,14 @@
 
 constexpr float INTEGERS = 0x1p23f;
 
+// The host works all of it out, so that it takes no registers.
+struct Likeness {
+    // As in bilateral.cu, then its square, and that times 2²³.
+    float scale, sharpness, start;
+    // The window's falloff over the scale.
+    float3 falloff;
+};
+
 // For a result that is ROUNDED to 8 bits, the spatial term is taken as so much more squared distance, and as a whole one.
 // Added to 2²³, it makes a float to whose bits the integer distance can be added, which spares a conversion.
 template <bool ROUNDED>
@@ -16,7 +24,7 @@ struct PackedTaps {
         float terms[3], weights;
     };
     static constexpr float SIGN = ROUNDED ? 1.f : -1.f;
-    float sharpness;
+    float sharpness, start_power;
 
     template <class Put>
     __device__ void stage_voxels(const Job& job, int3 corner, int2 size, Put put) const {
@@ -27,7 +35,7 @@ struct PackedTaps {
 
     __device__ void add(Sums& sums, Voxel neighbour, float spatial) const {
         int distance = add_squares(ROUNDED ? __float_as_int(spatial) : 0, neighbour.word, sums.own);
-        float weight = power_of_two(ROUNDED ? fmaf(__int_as_float(distance), -sharpness, sharpness * INTEGERS)
+        float weight = power_of_two(ROUNDED ? fmaf(__int_as_float(distance), -sharpness, start_power)
                                             : fmaf(distance, -sharpness, spatial));
         for (int c = 0; c < 3; c++) sums.terms[c] += weight * neighbour.value[c];
         sums.weights += weight;
@@ -35,10 +43,10 @@ struct PackedTaps {
 };
 
 template <int ROWS, bool ROUNDED>
-__device__ void bilateral(const Job& job, Window window, float scale) {
-    if (ROUNDED) window.falloff = {window.falloff.x / scale, window.falloff.y / scale, window.falloff.z / scale};
+__device__ void bilateral(const Job& job, Window window, const Likeness& rule) {
+    if (ROUNDED) window.falloff = rule.falloff;
     typename PackedTaps<ROUNDED>::Sums sums[ROWS] = {};
-    sum_window(sums, job, window, ROUNDED ? INTEGERS : 0.f, PackedTaps<ROUNDED>{scale * scale});
+    sum_window(sums, job, window, ROUNDED ? INTEGERS : 0.f, PackedTaps<ROUNDED>{rule.sharpness, rule.start});
     float result[ROWS][3];
     repeat<ROWS>([&](int k) {
         for (int c = 0; c < 3; c++) result[k][c] = sums[k].terms[c] * inverse(sums[k].weights);
@@ -46,9 +54,10 @@ __device__ void bilateral(const Job& job, Window window, float scale) {
     store_column(job, column_top<ROWS>(job), result);
 }
 
-#define KERNEL(name, ...)                                                                                           \
-    extern "C" __global__ void __launch_bounds__(THREADS, 3) name(const Job job, const Window window, float scale) { \
-        bilateral<__VA_ARGS__>(job, window, scale);                                                                 \
+#define KERNEL(name, ...)                                               \
+    extern "C" __global__ void __launch_bounds__(THREADS, 3)            \
+        name(const Job job, const Window window, const Likeness rule) { \
+        bilateral<__VA_ARGS__>(job, window, rule);                      \
     }
 
 KERNEL(bilateral_bytes, 12, false)

@@ -97,7 +97,7 @@ __device__ void add_column(Sums (&sums)[ROWS], const typename Taps::Voxel* colum
 #pragma unroll
         for (int step = 0; step < ROWS; step++, along += window.falloff.y) {
             float spatial = fmaf(Taps::SIGN * along, along, across);
-            repeat<ROWS>([&](int k) { taps.add(sums[k], column[step + k], spatial); });
+            repeat<ROWS>([&](int k) { taps.add(sums[ROWS - 1 - k], column[step + ROWS - 1 - k], spatial); });
             if (step % 2 == 0 && step == left) return;
         }
     }

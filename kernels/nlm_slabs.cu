@@ -47,13 +47,25 @@ struct SlabThread {
 
     static __device__ int place(int column) { return column % 2 * PITCH + column / 2; }
 
-    // Moves the tile on by a slice, so that `corner`'s is its last.
-    __device__ void push_slice(Stack* tile, int3 corner) const {
+    // Makes the tile that of the four slices from `corner` on. If it `follows`, it holds the first three already.
+    __device__ void fill(Stack* tile, int3 corner, bool follows) const {
         int2 size = make_int2(2 * (LANES + nlm.search.x), THREADS / LANES * ROWS + 2 + 2 * nlm.search.y);
-        stage<1, 15>(job, corner, size, [&](int x, int y, const float (&value)[1]) {
-            Stack &stack = tile[y * ROW + place(x)], was = stack;
-            stack = {was.layer[1], was.layer[2], was.layer[3], (value[0] - nlm.pivot) * scale};
-        });
+        __syncthreads();
+        if (follows) {
+#pragma unroll 8
+            for (int at = threadIdx.y * LANES + threadIdx.x; at < size.y * ROW; at += THREADS) {
+                Stack was = tile[at];
+                tile[at] = {was.layer[1], was.layer[2], was.layer[3]};
+            }
+            __syncthreads();
+        }
+#pragma unroll 1
+        for (int layer = follows ? 3 : 0; layer < 4; layer++) {
+            stage<1, 15>(job, {corner.x, corner.y, corner.z + layer}, size, [&](int x, int y, const float (&value)[1]) {
+                tile[y * ROW + place(x)].layer[layer] = (value[0] - nlm.pivot) * scale;
+            });
+        }
+        __syncthreads();
     }
 
     // The squared differences of a row, summed along z.
@@ -171,11 +183,8 @@ struct SlabThread {
         // The window's slices go round from dz = 0, which holds the voxels themselves.
         int dz = 0;
         do {
-            __syncthreads();
-#pragma unroll 1
-            for (int layer = dz == 0 || dz == -nlm.search.z ? -1 : 2; layer <= 2; layer++)
-                push_slice(tile, {corner.x - nlm.search.x, corner.y - nlm.search.y - 1, corner.z + dz + layer});
-            __syncthreads();
+            int3 from = make_int3(corner.x - nlm.search.x, corner.y - nlm.search.y - 1, corner.z + dz - 1);
+            fill(tile, from, dz != 0 && dz != -nlm.search.z);
             if (dz == 0) {
                 // Read together, each layer would share a register bank with the one that it is subtracted from.
                 repeat<2 * (ROWS + 2)>([&](int i) {

@@ -40,10 +40,13 @@ pub fn can_pack(job: &CudaJob, gpu: &Gpu) -> bool {
     job.components() == 3 && job.source.sample_type == SampleType::U8 && gpu.capability() >= 70
 }
 
-/// A pass whose spatial weight is exp(−Σ (o / reach)²). The kernels take `rule` as their last argument.
-pub fn pass(kernels: Kernels, radius: [usize; 3], reach: [f64; 3], rule: impl NoUninit + Send + Sync) -> CudaPass {
-    let falloff =
-        std::array::from_fn(|axis| if radius[axis] == 0 { 0.0 } else { (LOG2_E.sqrt() / reach[axis]) as f32 });
+/// For a spatial weight of exp(−Σ (o / reach)²), as the kernels take it.
+pub fn falloff(radius: [usize; 3], reach: [f64; 3]) -> [f32; 3] {
+    std::array::from_fn(|axis| if radius[axis] == 0 { 0.0 } else { (LOG2_E.sqrt() / reach[axis]) as f32 })
+}
+
+/// The kernels take `rule` as their last argument.
+pub fn pass(kernels: Kernels, radius: [usize; 3], falloff: [f32; 3], rule: impl NoUninit + Send + Sync) -> CudaPass {
     CudaPass::cuda(radius, move |job, gpu| {
         let has_weights = usize::from(job.weights.is_some());
         let module = kernels.modules[has_weights];

@@ -21,5 +21,8 @@ pub fn passes(settings: &Settings) -> Vec<CudaPass> {
     };
     let packed = names.map(|name| BYTES.kernel(name));
     let kernels = Kernels { modules: MODULES, grey: "bilateral_grey", colour: "bilateral_colour", packed, packed_rows };
-    vec![neighbours::pass(kernels, radius, reach, scale); settings.count("passes")]
+    let (falloff, sharpness) = (neighbours::falloff(radius, reach), scale * scale);
+    // `Likeness` of `kernels/bilateral_bytes.cu`. The other kernels take only the scale.
+    let rule = [[scale, sharpness, sharpness * 2f32.powi(23)], falloff.map(|falloff| falloff / scale)];
+    vec![neighbours::pass(kernels, radius, falloff, rule); settings.count("passes")]
 }

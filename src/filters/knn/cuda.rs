@@ -39,5 +39,5 @@ pub fn passes(settings: &Settings) -> Vec<CudaPass> {
         show_edges: settings.is("show", "edges").into(),
         paints: settings.limits.map(|limit| limit as f32),
     };
-    vec![neighbours::pass(KERNELS, radius, radius.map(|r| (2 * r + 1) as f64), rule)]
+    vec![neighbours::pass(KERNELS, radius, neighbours::falloff(radius, radius.map(|r| (2 * r + 1) as f64)), rule)]
 }
