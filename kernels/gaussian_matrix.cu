@@ -108,11 +108,14 @@ __device__ inline Swept sweep_across(const Table<ACROSS>& table, int steps, cons
     return swept;
 }
 
-// `recent` has the newest rows first. The product of the low digits is left out: it comes to a few thousandths of a level.
+// `recent` has the newest rows first.
 template <int STEPS>
 __device__ void sweep_down(const Table<DOWN>& table, const Swept (&recent)[STEPS], unsigned char* own) {
     int sums[2][4][4] = {};
-    each_sum(sums, [](int) { return 1 << 15; });
+    each_sum(sums, [](int) { return 1 << 23; });
+#pragma unroll
+    for (int age = 0; age < STEPS; age++) table.multiply<LOW>(sums, STEPS - 1 - age, recent[age].digits[LOW]);
+    each_sum(sums, [](int sum) { return sum >> 8; });
 #pragma unroll
     for (int age = 0; age < STEPS; age++) {
         table.multiply<LOW>(sums, STEPS - 1 - age, recent[age].digits[HIGH]);

@@ -32,6 +32,7 @@ struct Bell {
 struct Column {
     const Job& job;
     Line line;
+    // The first place that may be read.
     int least;
     // The samples that come next, as they were loaded. Any use of them would wait for memory.
     int ahead[RUN];

@@ -97,6 +97,7 @@ __device__ void add_column(Sums (&sums)[ROWS], const typename Taps::Voxel* colum
 #pragma unroll
         for (int step = 0; step < ROWS; step++, along += window.falloff.y) {
             float spatial = fmaf(Taps::SIGN * along, along, across);
+            // Upwards, the assembler finds a better order.
             repeat<ROWS>([&](int k) { taps.add(sums[ROWS - 1 - k], column[step + ROWS - 1 - k], spatial); });
             if (step % 2 == 0 && step == left) return;
         }

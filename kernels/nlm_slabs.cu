@@ -28,7 +28,7 @@ struct Four {
 
 template <class Visit>
 __device__ void each_of_four(Visit visit) {
-    repeat<4>([&](int i) { visit(i % 2, i / 2); });
+    repeat<4>([&](int i) { visit(i / 2, i % 2); });
 }
 
 // With even noise, samples are staged times the root of the sharpness, so that a patch's sum is its exponent, and what is
@@ -122,7 +122,8 @@ struct SlabThread {
             });
             each_of_four([&](int side, int slice) {
                 float value = row[side].layer[1 + slice];
-                term.at[side][slice] = KIND == PLAIN ? value : value * (EVEN ? value : fmaf(value, nlm.square, nlm.linear));
+                float factor = KIND == PLAIN ? 1.f : KIND == RICIAN ? value : fmaf(value, nlm.square, nlm.linear);
+                term.at[side][slice] = value * factor;
             });
         });
     }

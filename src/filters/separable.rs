@@ -155,7 +155,7 @@ fn rows<T: Taps>(job: CudaJob, gpu: &Gpu, taps: &T) -> Result<()> {
         let (across, rows) = if runs <= WARP / 2 { (WARP / 2, 2) } else { (even_piece(runs, ROW_THREADS, WARP), 1) };
         let layout = Layout::new(across * run, across * run + 2 * taps.radius(), 1);
         let grid = Grid::covering(size, [across * run, rows, 1], [across, rows, 1]);
-        (kernel, grid.shared(layout.shared_bytes(rows * job.components(), 2)), layout)
+        (kernel, grid.shared(layout.shared_bytes(rows * job.components(), run.div_ceil(ROW_RUN))), layout)
     };
     let covered = |(_, grid, layout): &(Kernel, Grid, Layout)| grid.blocks[0] * layout.width as usize;
     let usual = plan(kernel::<T>(T::ROWS, &job), ROW_RUN);

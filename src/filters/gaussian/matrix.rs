@@ -15,6 +15,8 @@ const BLOCKS: usize = 2;
 const ACROSS_BYTES: usize = 4 + 2 * (10 * STEP + 4);
 const DOWN_BYTES: usize = 4 + 2 * (4 * STEP + 4);
 const MAX_RADIUS: usize = 32;
+/// Below this sum of the two radii, `kernels/separable_bytes.cu` is quicker.
+const LEAST_RADII: usize = 15;
 /// The taps add up to this.
 const ONE: i32 = 1 << 16;
 
@@ -59,9 +61,10 @@ pub struct Matrices {
 }
 
 impl Matrices {
-    /// `None` if a bell is too wide for the kernel, or so narrow that its peak has no digits.
+    /// `None` if a bell is too wide for the kernel or so narrow that its peak has no digits, or if they do not repay it.
     pub fn new([across, down, _]: [f64; 3]) -> Option<Self> {
-        Some(Self { across: Digits::new(across)?, down: Digits::new(down)? })
+        let (across, down) = (Digits::new(across)?, Digits::new(down)?);
+        (across.radius() + down.radius() >= LEAST_RADII).then_some(Self { across, down })
     }
 
     /// `None` unless the job and the card suit the kernel.

@@ -55,6 +55,7 @@ impl Nlm<'_> {
             nearest as f32
         };
         let base = if is_near_zero { 0.0 } else { (f64::from(pivot) - settings.zero) as f32 };
+        // Sums wrap around, and an odd count of columns divides one of these.
         let columns = 2 * patch[0] as u32 + 1;
         let multiples = (0..u64::from(columns)).map(|turns| turns << 32 | u64::from(INTEGERS.to_bits()));
         let seed = multiples.filter(|bits| bits % u64::from(columns) == 0).map(|bits| bits / u64::from(columns)).next();

@@ -35,7 +35,7 @@ fn gpu_blurs_are_accurate_at_every_size_of_window() {
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_gaussians_that_go_down_strips_are_accurate() {
-    let sigmas = ["0.2", "0.3", "1.5", "2.1x0.5x3", "4", "0.5x4.2x2", "7"];
+    let sigmas = ["0.2x4", "4x0.3", "2", "2.1x0.5x3", "4", "0.5x4.2x2", "7"];
     for (turn, sigma) in sigmas.into_iter().enumerate() {
         let step = format!("gaussian:sigma={sigma}");
         for lanes in [1, 3, 4] {
