@@ -13,4 +13,4 @@ pub(crate) use level::vectorized;
 pub use level::{check_level, level};
 #[cfg(test)]
 pub use threads::with_level;
-pub use threads::{set_threads, threads, with_baseline, with_threads};
+pub use threads::{ahead_of_others, set_threads, threads, with_baseline, with_threads};

@@ -1,6 +1,8 @@
 //! How many threads work. Parallel code uses rayon's current pool, which these functions choose.
 
-use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
+use std::sync::LazyLock;
+
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 
 use super::level::{Level, OF_POOL, level};
 use crate::error::{Error, Result};
@@ -18,6 +20,13 @@ pub fn threads() -> usize {
 /// Runs `work` on a new pool of `count` threads. Starting it takes time, so measure inside `work`.
 pub fn with_threads<R: Send>(count: usize, work: impl FnOnce() -> R + Send) -> Result<R> {
     in_pool(count, level(), work)
+}
+
+/// Runs brief parallel `work` that a GPU waits for. In the usual pool it would queue behind the codecs of other files.
+pub fn ahead_of_others(work: impl FnOnce() + Send) -> Result<()> {
+    static POOL: LazyLock<Result<ThreadPool>> =
+        LazyLock::new(|| builder(threads()).build().map_err(|cause| refusal(threads(), &cause)));
+    POOL.as_ref().map(|pool| pool.install(work)).map_err(Error::clone)
 }
 
 /// Runs `work` on one thread with the instructions that every CPU has, to check what the fast code gave.

@@ -4,12 +4,14 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use cudarc::driver::sys::CUevent_flags;
 use rayon::prelude::*;
 
 use super::driver::call;
 use super::gpu::{Card, lock};
 use super::timer::Event;
 use super::{DeviceSlice, Gpu};
+use crate::cpu::ahead_of_others;
 use crate::error::Result;
 
 /// Pageable memory crosses the bus through two pinned halves of this size, one filled while the other is sent.
@@ -175,7 +177,7 @@ impl Gpu {
         for (turn, batch) in batches(rows.into_iter().flat_map(|row| row.chunks(TASK_BYTES))).enumerate() {
             let (pinned, sent) = staging.half(self, turn)?;
             let bytes = batch.iter().map(|piece| piece.len()).sum();
-            beside(batch, pinned).into_par_iter().for_each(|(piece, staged)| staged.copy_from_slice(piece));
+            copy_all(beside(batch, pinned).into_iter().map(|(piece, staged)| (staged, piece)).collect())?;
             let queue = self.enter()?;
             // SAFETY: the half outlives the queue, and is left alone until `sent` has passed.
             unsafe { call!(cuMemcpyHtoDAsync_v2(to[..bytes].address(), pinned.data.cast(), bytes, queue)) }?;
@@ -197,6 +199,11 @@ impl Gpu {
         for turn in 0.. {
             let next = batches.next();
             if let Some(batch) = &next {
+                if turn == 0 && from.len() > STAGING_BYTES {
+                    // Waiting for long kernels should not cost a core.
+                    let done = Event::with_flags(self, CUevent_flags::CU_EVENT_BLOCKING_SYNC)?;
+                    done.record(self).and_then(|()| done.wait())?;
+                }
                 let (pinned, fetched) = staging.half(self, turn)?;
                 let bytes = batch.iter().map(|piece| piece.len()).sum();
                 let queue = self.enter()?;
@@ -207,7 +214,7 @@ impl Gpu {
             }
             if let Some(batch) = std::mem::replace(&mut under_way, next) {
                 let (pinned, _) = staging.half(self, turn - 1)?;
-                beside(batch, pinned).into_par_iter().for_each(|(piece, staged)| piece.copy_from_slice(staged));
+                copy_all(beside(batch, pinned).into_iter().map(|(piece, staged)| (piece, &*staged)).collect())?;
             }
             if under_way.is_none() {
                 break;
@@ -215,6 +222,15 @@ impl Gpu {
         }
         Ok(())
     }
+}
+
+fn copy_all(copies: Vec<(&mut [u8], &[u8])>) -> Result<()> {
+    let copy = |(to, from): (&mut [u8], &[u8])| to.copy_from_slice(from);
+    if copies.iter().map(|(to, _)| to.len()).sum::<usize>() > TASK_BYTES {
+        return ahead_of_others(|| copies.into_par_iter().for_each(copy));
+    }
+    copies.into_iter().for_each(copy);
+    Ok(())
 }
 
 /// Groups pieces so that each group fits one half of the staging.

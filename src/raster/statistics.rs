@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Raster, Sample, Scale, with_samples};
+use super::{Header, Raster, Samples, Scale};
 
 /// Independent accumulators, so that the loop vectorises. A multiple of every number of lanes.
 const COLUMNS: usize = 48;
@@ -80,13 +80,12 @@ impl Statistics {
     }
     pub(super) fn of(raster: &Raster) -> Self {
         let header = raster.header();
-        let planes: Vec<[Summary; 4]> = with_samples!(raster.samples(), values => values
-            .par_chunks(header.plane_len())
-            .map(|plane| {
-                let chunks: Vec<[Summary; 4]> = plane.par_chunks(CHUNK).map(|chunk| lanes(chunk, header.lanes())).collect();
-                std::array::from_fn(|lane| chunks.iter().map(|chunk| chunk[lane]).fold(Summary::default(), Summary::join))
-            })
-            .collect());
+        let planes = match raster.samples() {
+            Samples::U8(values) => planes(values, header, of_integers),
+            Samples::U16(values) => planes(values, header, of_integers),
+            Samples::I16(values) => planes(values, header, of_integers),
+            Samples::F32(values) => planes(values, header, of_floats),
+        };
         let mut groups = vec![Summary::default(); header.groups()];
         for (index, plane) in planes.iter().enumerate() {
             let group = &mut groups[index % header.groups()];
@@ -99,12 +98,50 @@ impl Statistics {
     }
 }
 
-fn lanes<T: Sample>(values: &[T], lanes: usize) -> [Summary; 4] {
+/// Of each lane of each plane.
+fn planes<T: Sync>(values: &[T], header: &Header, columns: fn(&[T]) -> [Summary; COLUMNS]) -> Vec<[Summary; 4]> {
+    let lanes = |chunk: &[T]| {
+        let mut lanes = [Summary::default(); 4];
+        for (column, summary) in columns(chunk).into_iter().enumerate() {
+            lanes[column % header.lanes()] = lanes[column % header.lanes()].join(summary);
+        }
+        lanes
+    };
+    let plane = |plane: &[T]| {
+        let chunks: Vec<[Summary; 4]> = plane.par_chunks(CHUNK).map(lanes).collect();
+        std::array::from_fn(|lane| Summary::of_all(chunks.iter().map(|chunk| chunk[lane])))
+    };
+    values.par_chunks(header.plane_len()).map(plane).collect()
+}
+
+/// A chunk's column of 16-bit numbers adds up within 32 bits.
+fn of_integers<T: Copy + Ord + Into<i32>>(values: &[T]) -> [Summary; COLUMNS] {
+    let one = |value: T| {
+        let value = f64::from(value.into());
+        Summary { min: value, max: value, sum: value, count: 1 }
+    };
+    let (rows, rest) = values.as_chunks::<COLUMNS>();
+    let mut columns = std::array::from_fn(|column| rest.get(column).copied().map(one).unwrap_or_default());
+    let Some(&first) = rows.first() else { return columns };
+    let (mut min, mut max, mut sum) = (first, first, [0i32; COLUMNS]);
+    for row in rows {
+        for column in 0..COLUMNS {
+            (min[column], max[column]) = (min[column].min(row[column]), max[column].max(row[column]));
+            sum[column] += row[column].into();
+        }
+    }
+    for (column, summary) in columns.iter_mut().enumerate() {
+        let [min, max, sum] = [min[column].into(), max[column].into(), sum[column]].map(f64::from);
+        *summary = summary.join(Summary { min, max, sum, count: rows.len() as u64 });
+    }
+    columns
+}
+
+fn of_floats(values: &[f32]) -> [Summary; COLUMNS] {
     let (mut min, mut max) = ([f32::INFINITY; COLUMNS], [f32::NEG_INFINITY; COLUMNS]);
     let (mut sum, mut count) = ([0.0f64; COLUMNS], [0u32; COLUMNS]);
     for row in values.chunks(COLUMNS) {
         for (column, &value) in row.iter().enumerate().take(COLUMNS) {
-            let value: f32 = value.into();
             let finite = value.is_finite();
             min[column] = if finite & (value < min[column]) { value } else { min[column] };
             max[column] = if finite & (value > max[column]) { value } else { max[column] };
@@ -112,18 +149,26 @@ fn lanes<T: Sample>(values: &[T], lanes: usize) -> [Summary; 4] {
             count[column] += u32::from(finite);
         }
     }
-    let mut summaries = [Summary::default(); 4];
-    for column in (0..COLUMNS).filter(|&column| count[column] > 0) {
-        let part =
-            Summary { min: min[column].into(), max: max[column].into(), sum: sum[column], count: count[column].into() };
-        summaries[column % lanes] = summaries[column % lanes].join(part);
-    }
-    summaries
+    std::array::from_fn(|column| match count[column].into() {
+        0 => Summary::default(),
+        count => Summary { min: min[column].into(), max: max[column].into(), sum: sum[column], count },
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use crate::raster::{Header, Raster, SampleType, Samples};
+
+    #[test]
+    fn integers_have_the_statistics_of_the_same_floats() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for width in [1, 15, 16, 17, 70_001] {
+            let header = |kind| Header { channels: 3, color: true, ..Header::new([width, 1, 1], kind) };
+            let values: Vec<u16> = (0..3 * width).map(|_| random.u16(60_000..)).collect();
+            let floats = Raster::new(header(SampleType::F32), Samples::F32(values.iter().map(|&v| v.into()).collect()));
+            assert_eq!(Raster::new(header(SampleType::U16), Samples::U16(values)).statistics(), floats.statistics());
+        }
+    }
 
     #[test]
     fn alpha_and_nan_stay_out_of_a_colour_range() {

@@ -5,7 +5,8 @@ use std::array::from_fn;
 use rayon::prelude::*;
 
 use super::OPPONENT;
-use super::cosine::{BAND_OF, BAND_SIZES, BANDS, COEFFICIENTS, SIDE, Square, half_of, transform};
+use super::cosine::{BAND_SIZES, BANDS, COEFFICIENTS, SIDE, Square, energies, transform};
+use crate::cpu::vectorized;
 use crate::raster::survey::{Tiles, allowance, long_axes};
 use crate::raster::{Header, Interval, Raster, Region, with_samples};
 
@@ -18,7 +19,6 @@ const ROUGHNESS: [f32; BANDS] = [0.1, 0.3, 0.5, 0.8, 1.0, 1.0, 1.0];
 const FINE: usize = 4;
 /// Noise gives them so many times the variance of the calmest quarter in a few blocks of a thousand.
 const TORN: f32 = 5.0;
-const QUARTERS: [[usize; 2]; 4] = [[0, 0], [0, 4], [4, 0], [4, 4]];
 
 /// What is kept of a block. Levels are counted from real zero, upward in real units, and are times the drawing's gain.
 pub(super) struct Block {
@@ -111,9 +111,9 @@ impl<'a> Drawing<'a> {
             }
         }
 
-        blocks
-            .par_iter_mut()
-            .for_each(|block| block.ends = ends_if_lively(&self.read(block.index)[..self.components()]));
+        blocks.par_iter_mut().for_each(|block| {
+            block.ends = vectorized!(_ => ends_if_lively(&self.read(block.index)[..self.components()]))
+        });
         let holed = blocks.iter().filter(|block| block.ends[0].is_nan()).count();
         blocks.retain(|block| block.ends[0] < block.ends[1]);
         let mut spans: Vec<f32> = blocks.iter().map(|block| block.ends[1] - block.ends[0]).collect();
@@ -123,7 +123,7 @@ impl<'a> Drawing<'a> {
                 (-spans.select_nth_unstable_by(place, f32::total_cmp).1.log2().round()).clamp(-120.0, 120.0).exp2();
         }
         let ends = blocks.iter().fold([f32::MAX, f32::MIN], |[low, high], b| [low.min(b.ends[0]), high.max(b.ends[1])]);
-        blocks.par_iter_mut().for_each(|block| self.measure(block, ends));
+        blocks.par_iter_mut().for_each(|block| vectorized!(_ => self.measure(block, ends)));
         blocks.retain(|block| block.clipped <= 0.5 && (block.roughness[0] + block.roughness[1]).is_finite());
         Drawn { blocks, holed }
     }
@@ -143,36 +143,43 @@ impl<'a> Drawing<'a> {
 
     /// By component, of the block so many slices behind the one that starts at `index`.
     pub fn coefficients(&self, index: usize, slices: usize) -> [[f32; COEFFICIENTS]; 3] {
-        self.transform(&self.read(index + slices * self.strides[2]))
+        vectorized!(_ => self.transform(&self.read(index + slices * self.strides[2])))
     }
 
+    #[inline(always)]
     fn read(&self, index: usize) -> [Square; 3] {
-        let [across, down, _] = self.strides;
-        let mut planes = [[[0.0; SIDE]; SIDE]; 3];
-        with_samples!(self.samples.samples(), values => {
-            for (component, plane) in planes[..self.components()].iter_mut().enumerate() {
-                for (y, row) in plane.iter_mut().enumerate() {
-                    let line = &values[index + component + y * down..][..(SIDE - 1) * across + 1];
-                    *row = from_fn(|x| Into::<f32>::into(line[x * across]));
-                }
-            }
-        });
-        planes
+        let ([across, down, _], components) = (self.strides, self.components());
+        with_samples!(self.samples.samples(), values => match (across, components) {
+            (1, 1) => squares(&values[index..], [1, down], 1),
+            (3, 3) => squares(&values[index..], [3, down], 3),
+            _ => squares(&values[index..], [across, down], components),
+        })
     }
 
     /// Less the first sample, which keeps f32 precise far from zero.
+    #[inline(always)]
     fn transform(&self, planes: &[Square; 3]) -> [[f32; COEFFICIENTS]; 3] {
         let mut spectra = [[0.0; COEFFICIENTS]; 3];
         for (spectrum, plane) in spectra.iter_mut().zip(&planes[..self.components()]) {
-            *spectrum = transform(&plane.map(|row| row.map(|value| (value - plane[0][0]) * self.gain)));
+            let mut scaled = *plane;
+            for value in scaled.as_flattened_mut() {
+                *value = (*value - plane[0][0]) * self.gain;
+            }
+            *spectrum = transform(&scaled);
         }
         if self.components() == 1 {
             return spectra;
         }
         let [red, green, blue] = spectra;
-        OPPONENT.map(|[r, g, b]| from_fn(|index| r * red[index] + g * green[index] + b * blue[index]))
+        for (spectrum, [r, g, b]) in spectra.iter_mut().zip(OPPONENT) {
+            for index in 0..COEFFICIENTS {
+                spectrum[index] = r * red[index] + g * green[index] + b * blue[index];
+            }
+        }
+        spectra
     }
 
+    #[inline(always)]
     fn measure(&self, block: &mut Block, ends: [f32; 2]) {
         let all = self.read(block.index);
         let planes = &all[..self.components()];
@@ -180,11 +187,13 @@ impl<'a> Drawing<'a> {
             let samples = planes.as_flattened().as_flattened();
             block.clipped = samples.iter().filter(|value| ends.contains(value)).count() as f32 / samples.len() as f32;
         }
-        let quarters = QUARTERS.map(|[left, top]| {
-            let rows = planes.iter().flat_map(|plane| &plane[top..top + 4]);
-            rows.flat_map(|row| &row[left..left + 4]).map(|&value| self.level(value)).sum::<f32>()
-                / (16 * planes.len()) as f32
-        });
+        let (mut quarters, mut variances) = ([0.0; 4], [0.0; 4]);
+        for plane in planes {
+            for (quarter, (first, mean, variance)) in moments(plane, self.gain).into_iter().enumerate() {
+                quarters[quarter] += (self.level(first) + mean) / planes.len() as f32;
+                variances[quarter] += variance;
+            }
+        }
         block.mean = quarters.iter().sum::<f32>() / 4.0;
         block.darkest = quarters.into_iter().fold(f32::MAX, f32::min);
         let [first, last] = block.ends.map(|end| self.level(end));
@@ -193,23 +202,15 @@ impl<'a> Drawing<'a> {
         // Clipping a share p of normal noise leaves (1 − p)^1.6 of its variance, to within 4% up to a half.
         let unclipping = if block.clipped > 0.0 { (1.0 - block.clipped.min(0.5)).powf(-1.6) } else { 1.0 };
         for (component, coefficients) in self.transform(&all)[..planes.len()].iter().enumerate() {
-            for (index, coefficient) in coefficients.iter().enumerate().skip(1) {
-                block.energy[half_of(index)][component][BAND_OF[index]] += unclipping * coefficient * coefficient;
+            for (half, energies) in block.energy.iter_mut().zip(energies(coefficients)) {
+                half[component] = energies.map(|energy| unclipping * energy);
             }
         }
         block.roughness = block
             .energy
             .map(|half| half.iter().flat_map(|bands| bands.iter().zip(ROUGHNESS)).map(|(e, w)| e * w).sum());
 
-        let variance_of = |[left, top]: [usize; 2]| {
-            let of_plane = |plane: &Square| {
-                let values: [f32; 16] = from_fn(|n| (plane[top + n / 4][left + n % 4] - plane[top][left]) * self.gain);
-                let mean = values.iter().sum::<f32>() / 16.0;
-                values.iter().map(|value| (value - mean) * (value - mean)).sum::<f32>() / 15.0
-            };
-            planes.iter().map(of_plane).sum::<f32>()
-        };
-        let calmest = QUARTERS.into_iter().map(variance_of).fold(f32::MAX, f32::min);
+        let calmest = variances.into_iter().fold(f32::MAX, f32::min);
         let fine: f32 = block.energy.as_flattened().iter().flat_map(|bands| &bands[FINE..]).sum();
         block.is_torn = fine > TORN * calmest * BAND_SIZES[FINE..].iter().sum::<f64>() as f32;
     }
@@ -251,25 +252,70 @@ impl Block {
     }
 }
 
-/// The least and the greatest sample. They are NaN if one is missing, and equal if over a quarter of the block is masked,
-/// padded or painted.
-fn ends_if_lively(planes: &[Square]) -> [f32; 2] {
-    let samples = planes.as_flattened().as_flattened();
-    if !samples.iter().fold(true, |finite, value| finite & value.is_finite()) {
-        return [f32::NAN; 2];
-    }
-    let mut flat = [[true; SIDE - 1]; SIDE - 1];
-    for plane in planes {
-        for (flat, rows) in flat.iter_mut().zip(plane.windows(2)) {
-            for (x, flat) in flat.iter_mut().enumerate() {
-                *flat &= (rows[0][x] == rows[0][x + 1]) & (rows[0][x] == rows[1][x]) & (rows[0][x] == rows[1][x + 1]);
+/// The components of the block that `values` start with.
+#[inline(always)]
+fn squares<T: Copy + Into<f32>>(values: &[T], [across, down]: [usize; 2], components: usize) -> [Square; 3] {
+    let mut planes = [[[0.0; SIDE]; SIDE]; 3];
+    for y in 0..SIDE {
+        let line = &values[y * down..][..(SIDE - 1) * across + components];
+        for (component, plane) in planes[..components].iter_mut().enumerate() {
+            for x in 0..SIDE {
+                plane[y][x] = line[x * across + component].into();
             }
         }
     }
-    if 4 * flat.as_flattened().iter().filter(|&&flat| flat).count() > flat.as_flattened().len() {
+    planes
+}
+
+/// For each quarter: its first sample, and the mean and the variance of what its samples have more, times `gain`.
+#[inline(always)]
+fn moments(plane: &Square, gain: f32) -> [(f32, f32, f32); 4] {
+    const HALF: usize = SIDE / 2;
+    let mut moments = [(0.0, 0.0, 0.0); 4];
+    for (quarter, moments) in moments.iter_mut().enumerate() {
+        let (top, left) = (quarter / 2 * HALF, quarter % 2 * HALF);
+        let (first, mut sums, mut squares) = (plane[top][left], [0.0; HALF], [0.0; HALF]);
+        for row in &plane[top..top + HALF] {
+            for x in 0..HALF {
+                let more = (row[left + x] - first) * gain;
+                (sums[x], squares[x]) = (sums[x] + more, squares[x] + more * more);
+            }
+        }
+        let mean = sums.iter().sum::<f32>() / 16.0;
+        *moments = (first, mean, (squares.iter().sum::<f32>() - 16.0 * mean * mean) / 15.0);
+    }
+    moments
+}
+
+/// The least and the greatest sample. They are NaN if one is missing, and equal if over a quarter of the block is masked,
+/// padded or painted.
+#[inline(always)]
+fn ends_if_lively(planes: &[Square]) -> [f32; 2] {
+    let (mut low, mut high, mut finite) = ([f32::MAX; SIDE], [f32::MIN; SIDE], true);
+    for row in planes.as_flattened() {
+        for x in 0..SIDE {
+            finite &= row[x].is_finite();
+            low[x] = if row[x] < low[x] { row[x] } else { low[x] };
+            high[x] = if row[x] > high[x] { row[x] } else { high[x] };
+        }
+    }
+    if !finite {
+        return [f32::NAN; 2];
+    }
+    // Whether a sample equals the three to its right and below. The last of each row has none to its right.
+    const PLACES: usize = SIDE * (SIDE - 1) - 1;
+    let mut flat: [u32; PLACES] = from_fn(|at| u32::from(at % SIDE < SIDE - 1));
+    for plane in planes {
+        let values = plane.as_flattened();
+        for (at, flat) in flat.iter_mut().enumerate() {
+            let own = values[at];
+            *flat &= u32::from((own == values[at + 1]) & (own == values[at + SIDE]) & (own == values[at + SIDE + 1]));
+        }
+    }
+    if 4 * flat.iter().sum::<u32>() as usize > (SIDE - 1).pow(2) {
         return [0.0; 2];
     }
-    samples.iter().fold([f32::MAX, f32::MIN], |[low, high], &value| [low.min(value), high.max(value)])
+    [low.into_iter().fold(f32::MAX, f32::min), high.into_iter().fold(f32::MIN, f32::max)]
 }
 
 /// For rasters too small, or too full of holes, for blocks: σ from the differences of neighbours that are not masked.

@@ -43,6 +43,22 @@ pub const fn half_of(index: usize) -> usize {
     (index + index / SIDE) % 2
 }
 
+/// The sums of the squares of all coefficients but the mean, by half and band.
+#[inline(always)]
+pub fn energies(coefficients: &[f32; COEFFICIENTS]) -> [[f32; BANDS]; 2] {
+    let mut energies = [[0.0; BANDS]; 2];
+    // With constant places the sums stay in registers.
+    macro_rules! rows {
+        ($($y:literal)*) => {$(
+            for index in (SIDE * $y).max(1)..SIDE * ($y + 1) {
+                energies[half_of(index)][BAND_OF[index]] += coefficients[index] * coefficients[index];
+            }
+        )*};
+    }
+    rows!(0 1 2 3 4 5 6 7);
+    energies
+}
+
 /// The rows of the transform of `N` samples.
 pub fn cosines<const N: usize>() -> [[f32; N]; N] {
     let scale = |k: usize| (if k == 0 { 1.0 } else { 2.0 } / N as f32).sqrt();
@@ -50,6 +66,7 @@ pub fn cosines<const N: usize>() -> [[f32; N]; N] {
 }
 
 /// Row by row, with the frequency along x fastest.
+#[inline(always)]
 pub fn transform(square: &Square) -> [f32; COEFFICIENTS] {
     static BASIS: LazyLock<[Square; 2]> = LazyLock::new(|| {
         let rows = cosines::<SIDE>();
@@ -59,12 +76,17 @@ pub fn transform(square: &Square) -> [f32; COEFFICIENTS] {
     bytemuck::cast(product(&product(rows, square), columns))
 }
 
+#[inline(always)]
 fn product(left: &Square, right: &Square) -> Square {
     let mut result = [[0.0; SIDE]; SIDE];
-    for (sums, factors) in result.iter_mut().zip(left) {
-        for (factor, row) in factors.iter().zip(right) {
-            sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += factor * value);
+    for y in 0..SIDE {
+        let mut sums = [0.0; SIDE];
+        for k in 0..SIDE {
+            for x in 0..SIDE {
+                sums[x] += left[y][k] * right[k][x];
+            }
         }
+        result[y] = sums;
     }
     result
 }
