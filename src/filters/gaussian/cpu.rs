@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fearless_simd::prelude::*;
 
-use super::{half_taps, radius};
+use super::{half_taps, in_fixed_point, radius};
 use crate::cpu::{Cancel, vectorized};
 use crate::error::Result;
 use crate::filters::host::{Ahead, Number, Run, Scratch, Tile, Tiling, is_8_bit, part, separable, stride_for};
@@ -45,20 +45,6 @@ pub fn sweeps(settings: &Settings, share: f32) -> Vec<CpuPass> {
         })
     };
     separable::halos(sigma.map(radius), FUSED_RADIUS).into_iter().map(pass).collect()
-}
-
-/// Rounds the running total instead of each tap, so that the errors do not add up.
-fn in_fixed_point(taps: &[f32]) -> Vec<u16> {
-    let (mut exact, mut rounded) = (0.0, 0);
-    let outer = taps[1..].iter().rev().map(|&tap| {
-        exact += f64::from(tap);
-        let total = u16::factor(exact);
-        total - std::mem::replace(&mut rounded, total)
-    });
-    let mut taps: Vec<u16> = outer.collect();
-    taps.push(u16::MAX - (2 * rounded).saturating_sub(1));
-    taps.reverse();
-    taps
 }
 
 fn sweep<N: Number>(job: CpuJob<'_>, cancel: &Cancel, halo: [usize; 3], taps: &[Vec<N>; 3]) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Launches `kernels/gaussian_matrix.cu`, which filters 8-bit samples on the tensor cores.
 
-use super::half_taps;
+use super::{half_taps, in_fixed_point};
 use crate::cuda::{Gpu, Grid, Module, module};
 use crate::error::Result;
 use crate::filters::device::KernelJob;
@@ -17,25 +17,16 @@ const DOWN_BYTES: usize = 4 + 2 * (4 * STEP + 4);
 const MAX_RADIUS: usize = 32;
 /// Below this sum of the two radii, `kernels/separable_bytes.cu` is quicker.
 const LEAST_RADII: usize = 15;
-/// The taps add up to this.
-const ONE: i32 = 1 << 16;
 
 /// The taps along one axis, from k = −radius on, each as its signed low digit and its high one.
 struct Digits(Vec<[u8; 2]>);
 
 impl Digits {
     fn new(sigma: f64) -> Option<Self> {
-        // Rounding the running total from the tail inwards keeps each tap within one unit, and their sum exact.
-        let (mut total, mut given) = (0.0, 0);
-        let rounded = |&tap: &f32| {
-            total += f64::from(tap) * f64::from(ONE);
-            let before = std::mem::replace(&mut given, total.round() as i32);
-            given - before
-        };
-        let side: Vec<i32> = half_taps(sigma)[1..].iter().rev().map(rounded).collect();
-        let taps = side.iter().copied().chain([ONE - 2 * given]).chain(side.iter().rev().copied());
-        let digits = taps.map(|tap| Some([tap as u8, u8::try_from((tap + 128) >> 8).ok()?]));
-        (1..=MAX_RADIUS).contains(&side.len()).then(|| digits.collect::<Option<_>>().map(Self))?
+        let half = in_fixed_point(&half_taps(sigma));
+        let taps = half.iter().rev().chain(&half[1..]);
+        let digits = taps.map(|&tap| Some([tap as u8, (tap.checked_add(128)? >> 8) as u8]));
+        (1..=MAX_RADIUS).contains(&(half.len() - 1)).then(|| digits.collect::<Option<_>>().map(Self))?
     }
 
     fn radius(&self) -> usize {
@@ -87,6 +78,8 @@ impl Matrices {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const ONE: i32 = 1 << 16;
 
     #[test]
     fn the_digits_add_up_to_one_and_each_is_near_its_tap() {

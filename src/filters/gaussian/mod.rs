@@ -51,6 +51,20 @@ pub(super) fn half_taps(sigma: f64) -> Vec<f32> {
     (0..=radius(sigma)).map(|k| (tap(k) / total) as f32).collect()
 }
 
+/// The same taps in 65536ths. It rounds their running total instead of each, so that the errors do not add up.
+fn in_fixed_point(taps: &[f32]) -> Vec<u16> {
+    let (mut exact, mut rounded) = (0.0, 0);
+    let outer = taps[1..].iter().rev().map(|&tap| {
+        exact += f64::from(tap);
+        let total = (exact * 65536.0).round() as u16;
+        total - std::mem::replace(&mut rounded, total)
+    });
+    let mut taps: Vec<u16> = outer.collect();
+    taps.push(u16::MAX - (2 * rounded).saturating_sub(1));
+    taps.reverse();
+    taps
+}
+
 pub(super) fn cost(settings: &Settings) -> f64 {
     (settings.length("sigma").iter().map(|&sigma| 2 * radius(sigma) + 4).sum::<usize>() * settings.components) as f64
 }
